@@ -1,0 +1,126 @@
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	kib = 1 << 10
+	mib = 1 << 20
+)
+
+// scale holds how long each phase runs and how much data it uses.
+type scale struct {
+	Set       time.Duration // each Set phase
+	Load      time.Duration // the sustained load
+	BriefLoad time.Duration // the same, for Badger and bbolt
+	Read      time.Duration // each read phase, and the warm-up
+	Mixed     time.Duration // each mixed phase
+	Quiet     time.Duration // this long without a compaction counts as settled
+	Settle    time.Duration // the longest wait for that
+
+	MaxLoadBytes int64 // a sustained load stops here, to bound the disk used
+	PreloadBytes int64 // the store under the mixed work
+	LargeKeys    int64 // the large store
+	ReopenKeys   int64 // the store whose clean Open is timed
+}
+
+var (
+	fullScale = scale{
+		Set: 2 * time.Second, Load: time.Minute, BriefLoad: 10 * time.Second,
+		Read: time.Second, Mixed: 3 * time.Second, Quiet: time.Second, Settle: 30 * time.Second,
+		MaxLoadBytes: 25e9, PreloadBytes: 64 * mib, LargeKeys: 20e6, ReopenKeys: 4e6,
+	}
+	quickScale = scale{
+		Set: blink, Load: blink, BriefLoad: blink, Read: blink, Mixed: blink, Quiet: blink, Settle: blink,
+		MaxLoadBytes: 16 * mib, PreloadBytes: mib, LargeKeys: 50e3, ReopenKeys: 50e3,
+	}
+)
+
+const blink = 20 * time.Millisecond
+
+// config is what the command line selected.
+type config struct {
+	work, engines []string
+	shapes        []shape
+	dir           string
+	profileDir    string
+	scale         scale
+}
+
+func parseFlags(args []string) (config, error) {
+	var cfg config
+	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
+	work := choose(flags, "work", []string{workSet, workLoad, workMixed, workLarge, workOpen})
+	engines := choose(flags, "engines", engineNames)
+	keys := choose(flags, "keys", []string{randomKeys, textKeys})
+	values := choose(flags, "values", []string{"100B", "1KiB", "64KiB"})
+	valueBytes := map[string]int{"100B": 100, "1KiB": kib, "64KiB": 64 * kib}
+	load := flags.Duration("load", 0, fmt.Sprintf("length of the sustained load (default %v)", fullScale.Load))
+	phase := flags.Duration("time", 0, fmt.Sprintf("length of each Set, read and mixed phase (default %v, %v, %v)",
+		fullScale.Set, fullScale.Read, fullScale.Mixed))
+	settle := flags.Duration("settle", 0, fmt.Sprintf("longest wait for compactions to end (default %v)", fullScale.Settle))
+	quick := flags.Bool("quick", false, "make everything tiny, to check that the benchmark works")
+	flags.StringVar(&cfg.dir, "dir", os.TempDir(), "make the stores under this `directory`; it should be on a real disk")
+	flags.StringVar(&cfg.profileDir, "cpuprofile", "", "write a CPU profile of each phase to this `directory`")
+	if err := flags.Parse(args); err != nil {
+		return config{}, err
+	}
+	if flags.NArg() > 0 {
+		return config{}, fmt.Errorf("unexpected argument %q", flags.Arg(0))
+	}
+	if min(*load, *phase, *settle) < 0 {
+		return config{}, errors.New("-load, -time and -settle cannot be negative")
+	}
+
+	cfg.work, cfg.engines = work.chosen, engines.chosen
+	for _, k := range keys.chosen {
+		for _, v := range values.chosen {
+			cfg.shapes = append(cfg.shapes, shape{Keys: k, ValueBytes: valueBytes[v]})
+		}
+	}
+	cfg.scale = fullScale
+	if *quick {
+		cfg.scale = quickScale
+	}
+	if *load > 0 {
+		cfg.scale.Load, cfg.scale.BriefLoad = *load, min(*load, fullScale.BriefLoad)
+	}
+	if *phase > 0 {
+		cfg.scale.Set, cfg.scale.Read, cfg.scale.Mixed = *phase, *phase, *phase
+	}
+	if *settle > 0 {
+		cfg.scale.Settle = *settle
+	}
+	return cfg, nil
+}
+
+// choice is a flag that takes a comma-separated subset of some names.
+type choice struct{ allowed, chosen []string }
+
+func choose(flags *flag.FlagSet, name string, allowed []string) *choice {
+	c := &choice{allowed: allowed, chosen: allowed}
+	flags.Var(c, name, "comma-separated `list` of "+name+" to run")
+	return c
+}
+
+func (c *choice) String() string { return strings.Join(c.chosen, ",") }
+
+func (c *choice) Set(list string) error {
+	c.chosen = nil
+	for name := range strings.SplitSeq(list, ",") {
+		if !slices.Contains(c.allowed, name) {
+			return fmt.Errorf("%q is not one of %s", name, strings.Join(c.allowed, ", "))
+		}
+		if !slices.Contains(c.chosen, name) {
+			c.chosen = append(c.chosen, name)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,78 @@
+package main
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+)
+
+// rule says how a metric is judged against its target.
+type rule int
+
+const (
+	noTarget    rule = iota
+	timesFaster      // Lattice over the highest peer is at least the target
+	timesLower       // the lowest peer over Lattice is at least the target
+	atLeast          // Lattice's own figure is at least the target
+	under            // Lattice's own figure is below the target
+)
+
+// metric is something measured, with the target that Lattice is held to.
+type metric struct {
+	Name, Unit string
+	Rule       rule
+	Target     float64
+}
+
+// The targets.
+var (
+	peakRSSMetric     = metric{"Peak RSS, highest of all cases", "MiB", under, 2*256 + 64}
+	idleRSSMetric     = metric{"Idle RSS", "MiB", under, 30}
+	openCleanMetric   = metric{"Open after Close", "ms", under, 50}
+	openCrashedMetric = metric{"Open after a crash", "ms", under, 2000}
+)
+
+func setMetric(writers int) metric {
+	if writers == 1 {
+		return metric{"Set, 1 writer", "ops/s", timesFaster, 1.4}
+	}
+	return metric{fmt.Sprintf("Set, %d writers", writers), "ops/s", timesFaster, 2}
+}
+
+func loadMetric(name string) metric        { return metric{name, "keys/s", timesFaster, 2} }
+func loadLatencyMetric(name string) metric { return metric{name + ", p99", "ms", timesLower, 1} }
+func readMetric(name, unit string) metric  { return metric{name, unit, timesFaster, 1} }
+func mixedMetric(name string) metric       { return metric{name, "ops/s", timesFaster, 1.5} }
+
+func recentGetMetric(prefix string) metric {
+	return metric{prefix + "Get, recent keys", "ops/s", timesFaster, 2}
+}
+
+// trendMetric is "not slowing as it goes", with a tenth allowed for noise.
+func trendMetric(name string) metric {
+	return metric{name + ", trend", "last/first third", atLeast, 0.9}
+}
+
+func informational(name, unit string) metric { return metric{Name: name, Unit: unit} }
+
+// figure is one engine's measurement of a metric.
+type figure struct {
+	Metric metric
+	Value  float64
+	Notes  []string
+}
+
+func (f figure) String() string {
+	text := fmt.Sprintf("%s: %s %s", f.Metric.Name, formatValue(f.Value), f.Metric.Unit)
+	return strings.Join(append([]string{text}, f.Notes...), "; ")
+}
+
+func formatValue(v float64) string {
+	if v >= 100 {
+		return humanize.Comma(int64(math.Round(v)))
+	}
+	return strconv.FormatFloat(v, 'f', 2, 64)
+}

@@ -1,0 +1,104 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+)
+
+// The groups of cases that -work selects.
+const (
+	workSet   = "set"
+	workLoad  = "load"
+	workMixed = "mixed"
+	workLarge = "large"
+	workOpen  = "open"
+)
+
+// task names what one child process does.
+type task string
+
+const (
+	taskSet         task = "set"
+	taskBareSync    task = "bare-sync"
+	taskLoad        task = "load"
+	taskLarge       task = "large"
+	taskHalfGet     task = "half-get"
+	taskSetScan     task = "set-scan"
+	taskRangeDelete task = "range-delete"
+	taskIdle        task = "idle"
+	taskFill        task = "fill"
+	taskOpenClean   task = "open-clean"
+	taskCrash       task = "crash"
+	taskOpenCrashed task = "open-crashed"
+)
+
+// job is everything a child process is told.
+type job struct {
+	Task       task
+	Engine     string
+	Shape      shape
+	Callers    int
+	Scale      scale
+	Dir        string
+	ProfileDir string
+}
+
+func (j job) String() string {
+	return fmt.Sprintf("%s x%d, %s, %s keys, %s values", j.Task, j.Callers, j.Engine, j.Shape.Keys, j.Shape.valueSize())
+}
+
+// benchCase is the jobs that run in turn on one fresh directory.
+type benchCase []job
+
+const batchCallers = 16 // for SetMany and for the mixed work
+
+// smallEntries is the shape of the cases that run only once.
+var smallEntries = shape{Keys: randomKeys, ValueBytes: 100}
+
+// plan lists the selected cases. Engines vary fastest, so that the figures of
+// one ratio are taken close together in time.
+func plan(cfg config) []benchCase {
+	var cases []benchCase
+	add := func(engines []string, s shape, callers int, tasks ...task) {
+		for _, name := range engines {
+			var c benchCase
+			for _, t := range tasks {
+				c = append(c, job{Task: t, Engine: name, Shape: s, Callers: callers, Scale: cfg.scale, ProfileDir: cfg.profileDir})
+			}
+			cases = append(cases, c)
+		}
+	}
+	selected := func(names ...string) []string {
+		return slices.DeleteFunc(names, func(name string) bool { return !slices.Contains(cfg.engines, name) })
+	}
+	onlyLattice, fullEngines := selected(latticeName), selected(latticeName, pebbleDefaultName, pebbleTunedName)
+
+	for _, work := range cfg.work {
+		switch work {
+		case workSet:
+			for _, s := range cfg.shapes {
+				add([]string{bareSyncName}, s, 1, taskBareSync)
+				for _, writers := range []int{1, 64, 512} {
+					add(cfg.engines, s, writers, taskSet)
+				}
+			}
+		case workLoad:
+			for _, s := range cfg.shapes {
+				add(cfg.engines, s, batchCallers, taskLoad)
+			}
+		case workMixed:
+			for _, s := range cfg.shapes {
+				for _, t := range []task{taskHalfGet, taskSetScan, taskRangeDelete} {
+					add(fullEngines, s, batchCallers, t)
+				}
+			}
+		case workLarge:
+			add(fullEngines, smallEntries, batchCallers, taskLarge)
+		case workOpen:
+			add(onlyLattice, smallEntries, 1, taskIdle)
+			add(onlyLattice, smallEntries, batchCallers, taskFill, taskOpenClean)
+			add(onlyLattice, smallEntries, 1, taskCrash, taskOpenCrashed)
+		}
+	}
+	return cases
+}

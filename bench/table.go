@@ -1,0 +1,164 @@
+package main
+
+import (
+	"fmt"
+	"math"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+)
+
+// table gathers the figures of one invocation into rows.
+type table struct {
+	rows []*row
+	peak *row // Lattice's highest RSS so far
+}
+
+// row holds every engine's figure for one metric and shape.
+type row struct {
+	metric metric
+	shape  shape
+	values map[string]float64 // by engine
+	notes  []string
+}
+
+func (t *table) add(j job, f figure) {
+	if f.Metric == peakRSSMetric {
+		if j.Engine == latticeName && (t.peak == nil || f.Value > t.peak.values[latticeName]) {
+			t.peak = &row{f.Metric, j.Shape, map[string]float64{latticeName: f.Value}, []string{"in " + string(j.Task)}}
+		}
+		return
+	}
+	i := slices.IndexFunc(t.rows, func(r *row) bool { return r.metric == f.Metric && r.shape == j.Shape })
+	if i < 0 {
+		i = len(t.rows)
+		t.rows = append(t.rows, &row{metric: f.Metric, shape: j.Shape, values: map[string]float64{}})
+	}
+	r := t.rows[i]
+	r.values[j.Engine] = f.Value
+	for _, note := range f.Notes {
+		r.notes = append(r.notes, j.Engine+": "+note)
+	}
+}
+
+// score is the number that is held against the target: a ratio to the best
+// peer, or Lattice's own figure. It is absent when a figure it needs is.
+func (r *row) score() (float64, bool) {
+	own, ok := r.values[latticeName]
+	if !ok || r.metric.Rule == noTarget {
+		return 0, false
+	}
+	if !r.isRatio() {
+		return own, true
+	}
+	var peers []float64
+	for _, name := range peerNames {
+		if v, ok := r.values[name]; ok {
+			peers = append(peers, v)
+		}
+	}
+	switch {
+	case len(peers) == 0:
+		return 0, false
+	case r.metric.Rule == timesLower:
+		return slices.Min(peers) / own, true
+	default:
+		return own / slices.Max(peers), true
+	}
+}
+
+func (r *row) isRatio() bool { return r.metric.Rule == timesFaster || r.metric.Rule == timesLower }
+
+// ratio is rounded down, so that a near miss never prints as the target.
+func (r *row) ratio() string {
+	score, ok := r.score()
+	if !ok || !r.isRatio() {
+		return ""
+	}
+	const slack = 1e-9 // for products such as 1.15 * 100, which fall just short
+	return fmt.Sprintf("%.2fx", math.Floor(score*100+slack)/100)
+}
+
+func (r *row) target() string {
+	switch r.metric.Rule {
+	case timesFaster, timesLower:
+		return fmt.Sprintf("%gx", r.metric.Target)
+	case atLeast:
+		return fmt.Sprintf("≥ %g", r.metric.Target)
+	case under:
+		return fmt.Sprintf("< %g", r.metric.Target)
+	default:
+		return ""
+	}
+}
+
+func (r *row) verdict() string {
+	score, ok := r.score()
+	if !ok {
+		return ""
+	}
+	met := score >= r.metric.Target
+	if r.metric.Rule == under {
+		met = score < r.metric.Target
+	}
+	if met {
+		return "met"
+	}
+	return "**missed**"
+}
+
+func (r *row) cells() []string {
+	cells := []string{fmt.Sprintf("%s (%s)", r.metric.Name, r.metric.Unit), r.shape.Keys, r.shape.valueSize()}
+	for _, name := range engineNames {
+		cell := ""
+		if v, ok := r.values[name]; ok {
+			cell = formatValue(v)
+		}
+		cells = append(cells, cell)
+	}
+	notes := slices.Clone(r.notes)
+	if own, bare := r.values[latticeName], r.values[bareSyncName]; own > 0 && bare > 0 {
+		notes = append(notes, fmt.Sprintf("%.0f%% of bare %s (%s)", 100*own/bare, bareSyncName, formatValue(bare)))
+	}
+	return append(cells, r.ratio(), r.target(), r.verdict(), strings.Join(notes, "; "))
+}
+
+// markdown renders the table with the shapes of each metric together.
+func (t *table) markdown() string {
+	var out strings.Builder
+	line := func(cells []string) { out.WriteString("| " + strings.Join(cells, " | ") + " |\n") }
+	line(slices.Concat([]string{"Work", "Keys", "Values"}, engineNames, []string{"Ratio", "Target", "Verdict", "Notes"}))
+	out.WriteString("|---|---|" + strings.Repeat("--:|", len(engineNames)+3) + "---|---|\n")
+
+	firstSeen := func(r *row) int {
+		return slices.IndexFunc(t.rows, func(other *row) bool { return other.metric == r.metric })
+	}
+	for _, r := range slices.SortedStableFunc(slices.Values(t.rows), func(a, b *row) int { return firstSeen(a) - firstSeen(b) }) {
+		line(r.cells())
+	}
+	if t.peak != nil {
+		line(t.peak.cells())
+	}
+	return out.String()
+}
+
+// legend says how to read the table, and where the comparison is uneven.
+func legend(s scale) string {
+	return fmt.Sprintf(`
+- %s, %d cores, every write synced. A ratio is against the best peer in its row; above 1, Lattice is ahead.
+- Each phase ran once: Set for %v, reads for %v with %d readers, mixed work for %v with %d callers on %s.
+- SetMany is %d writers x %d keys for %v; Badger and bbolt ran for %v, and a shorter run flatters them. A refused write is retried after its hint, inside its latency.
+- The reads after a timed load are over whatever each engine wrote, so a faster writer reads a larger store. The rows at %s keys are on equal data.
+- Get returns a copy in every engine. Scans copy each entry in Lattice and lend it in Pebble; the caller reads a byte in every 64. A short scan is %d entries, or %d in mixed work.
+- A DeleteRange round deletes %d keys, reads, and writes them back.
+- RSS includes the benchmark's own data and the code of all the peers. Open is timed in a new process, with a warm page cache.
+`,
+		runtime.Version(), runtime.GOMAXPROCS(0),
+		s.Set, s.Read, readers, s.Mixed, batchCallers, humanize.IBytes(uint64(s.PreloadBytes)),
+		batchCallers, batchKeys, s.Load, s.BriefLoad,
+		humanize.Comma(s.LargeKeys),
+		shortScanEntries, mixedScanEntries,
+		deletedKeys)
+}
