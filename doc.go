@@ -1,0 +1,29 @@
+// Package lattice is a sorted, durable key-value store for programs that take
+// in more than their disk can always absorb.
+//
+// [Open] a directory, name a [Tree] in it, and write:
+//
+//	db, err := lattice.Open("data", nil)
+//	...
+//	events, err := db.Tree("events")
+//	...
+//	err = events.Set(ctx, "2027-01-02/sensor-7", reading)
+//
+// A DB and its trees may be used from any number of goroutines. Concurrent
+// writes share syncs, so more writers, or [Tree.SetMany], means more throughput.
+//
+// # What a write's result means
+//
+// nil means that the write has been synced to disk and that every later read
+// sees it. No option weakens that. An error that matches [ErrOutcomeUnknown]
+// means that the write may or may not land. Any other error means that nothing
+// was written, and nothing will be.
+//
+// # Pressure
+//
+// When writes come faster than the disk takes them, the trees with the most to
+// write wait, and the others go first. [Tree.State] says so early. A write that
+// would wait too long for its context's deadline, or that finds its queue full,
+// is refused at once with a [SaturatedError], and [RetryAfter] says when to try
+// again. Memory stays within [Options.MemoryBudget] throughout.
+package lattice

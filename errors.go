@@ -1,0 +1,83 @@
+package lattice
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/lattice-kv/lattice/internal/commit"
+	"github.com/lattice-kv/lattice/internal/fault"
+)
+
+// Errors to test for with [errors.Is].
+var (
+	// ErrSaturated is matched by every [SaturatedError].
+	ErrSaturated = fault.ErrSaturated
+	// ErrTooLarge reports a key, value, batch or name past its limit.
+	ErrTooLarge = fault.ErrTooLarge
+	// ErrInvalid reports a name or an option that can never be right.
+	ErrInvalid = fault.ErrInvalid
+	// ErrClosed reports a call on a DB that has been closed.
+	ErrClosed = fault.ErrClosed
+	// ErrOutcomeUnknown reports a write that was on its way to the disk when
+	// its context ended or the disk failed, and wraps that cause. The write
+	// lands whole or not at all, and never after one that is made later.
+	ErrOutcomeUnknown = fault.ErrOutcomeUnknown
+	// ErrNotFound reports a key that has no value.
+	ErrNotFound = fault.ErrNotFound
+	// ErrCorrupt reports stored data that is damaged or missing, and names the file.
+	ErrCorrupt = fault.ErrCorrupt
+	// ErrLocked reports a directory that is open already, in this process or another.
+	ErrLocked = fault.ErrLocked
+	// ErrNewerFormat reports a directory written by a later version of Lattice.
+	ErrNewerFormat = fault.ErrNewerFormat
+)
+
+// A SaturatedError is a write refused because of pressure. Nothing was written.
+type SaturatedError struct {
+	Tree   string
+	Source Source
+	Cause  Cause
+	// Waited is how long the write was queued before it was refused.
+	Waited time.Duration
+	// RetryAfter is how long to wait before trying again. It comes from the
+	// measured rate at which the queue drains, and is jittered.
+	RetryAfter time.Duration
+}
+
+func (e *SaturatedError) Error() string {
+	return fmt.Sprintf("%v: write to tree %q refused by the %v (%v); retry after %v",
+		ErrSaturated, e.Tree, e.Source, e.Cause, e.RetryAfter.Round(time.Millisecond))
+}
+
+// Unwrap returns [ErrSaturated].
+func (e *SaturatedError) Unwrap() error { return ErrSaturated }
+
+// Source is the limit that refused a write.
+type Source = commit.Source
+
+const (
+	// SourceGate means that the tree stayed Saturated for WaitBudget.
+	SourceGate = commit.SourceGate
+	// SourceQueue means that the queue was full, or too slow for the deadline.
+	SourceQueue = commit.SourceQueue
+	// SourceCallBudget means that the write was queued for CallBudget.
+	SourceCallBudget = commit.SourceCallBudget
+)
+
+// IsRefusal reports whether the store declined a write and wrote nothing: for
+// pressure, for its size, or because the store is closed. It is false for an
+// unknown outcome, whatever that wraps.
+func IsRefusal(err error) bool {
+	return !errors.Is(err, ErrOutcomeUnknown) &&
+		(errors.Is(err, ErrSaturated) || errors.Is(err, ErrTooLarge) || errors.Is(err, ErrClosed))
+}
+
+// RetryAfter returns how long to wait before making a refused write again. It
+// reports false if waiting cannot help.
+func RetryAfter(err error) (time.Duration, bool) {
+	if e, ok := errors.AsType[*SaturatedError](err); ok && IsRefusal(err) {
+		return e.RetryAfter, true
+	}
+	return 0, false
+}

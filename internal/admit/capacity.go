@@ -1,0 +1,61 @@
+package admit
+
+import (
+	"math"
+	"time"
+)
+
+// Room returns how much more the active arena may take, given how full it is.
+//
+// While no other arena is sealed it may fill at will. Otherwise it fills in
+// step with the fraction of the sealed one that has been written, so that it is
+// full just as it can be sealed. Writers feel a slow materialiser as a steady
+// drag, and never as a full stop.
+func Room(fill, limit int64, sealed bool, written float64) int64 {
+	if !sealed {
+		return math.MaxInt64
+	}
+	// The head start covers the sort before the first write, and the tail the
+	// syncs after the last.
+	const headStart = 0.25
+	return int64(float64(limit)*(headStart+(1-headStart)*written)) - fill
+}
+
+// groupTime is the disk time that a group should take besides its sync. It is
+// how long a quiet tree's write waits behind a flood.
+const groupTime = 10 * time.Millisecond
+
+const minGroupBytes = 32 << 10
+
+// A GroupSizer finds the size of group that takes the log groupTime or, on a
+// disk whose syncs take longer than that, as long as a sync.
+type GroupSizer struct {
+	size, max int64
+	sync      time.Duration // what an append takes however small it is
+}
+
+// NewGroupSizer returns a sizer that never goes above limit.
+func NewGroupSizer(limit int64) GroupSizer {
+	return GroupSizer{size: min(4*minGroupBytes, limit), max: limit}
+}
+
+// Size returns the size for the next group.
+func (g *GroupSizer) Size() int64 { return g.size }
+
+// Observe learns from an append.
+func (g *GroupSizer) Observe(cost int64, took time.Duration) {
+	if took < g.sync {
+		g.sync = took
+	} else if cost <= minGroupBytes {
+		g.sync += (took - g.sync) / 4
+	}
+	target := max(groupTime, g.sync)
+	fits := int64(float64(cost) * float64(target) / float64(max(took-g.sync, time.Microsecond)))
+	// One slow append says little, and a small quick one nothing.
+	if took-g.sync > target {
+		g.size = max(min(fits, g.size), g.size/4*3)
+	} else if cost > g.size/2 {
+		g.size = min(max(fits, g.size), 2*g.size)
+	}
+	g.size = min(max(g.size, minGroupBytes), g.max)
+}

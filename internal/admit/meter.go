@@ -1,0 +1,57 @@
+package admit
+
+import (
+	"math"
+	"time"
+)
+
+// meterMemory is the time in which an observation loses most of its weight.
+const meterMemory = time.Second
+
+// A meter measures how fast the queue drains, which is the rate of the slowest
+// stage behind it. It counts only time in which writes were left waiting: at
+// other times the rate is that of the callers, and says nothing of the store.
+type meter struct {
+	bytes, seconds float64 // decaying sums
+
+	backlog bool          // the last group left writes waiting
+	taken   int64         // the cost of that group
+	at      time.Duration // when it was taken
+	moved   time.Duration // when the queue last drained anything, or was empty
+}
+
+// wake notes that the queue was empty until now.
+func (m *meter) wake(now time.Duration) { m.moved = now }
+
+func (m *meter) observe(taken int64, backlog bool, now time.Duration) {
+	if m.backlog || m.bytes > 0 {
+		keep := math.Exp(-float64(now-m.at) / float64(meterMemory))
+		m.bytes, m.seconds = m.bytes*keep, m.seconds*keep
+	}
+	if m.backlog {
+		m.bytes, m.seconds = m.bytes+float64(m.taken), m.seconds+(now-max(m.at, m.moved)).Seconds()
+	} else if m.bytes < 1 {
+		m.bytes, m.seconds = 0, 0
+	}
+	if m.backlog, m.taken, m.at = backlog, taken, now; taken > 0 {
+		m.moved = now
+	}
+}
+
+// time returns how long a backlog takes to drain, or zero if the queue has none
+// or the rate is not known yet.
+func (m *meter) time(bytes int64) time.Duration {
+	if !m.backlog || m.bytes < 1 {
+		return 0
+	}
+	return time.Duration(min(float64(bytes)*m.seconds/m.bytes, time.Hour.Seconds()) * float64(time.Second))
+}
+
+// stalled returns how long the queue has drained nothing, if that is longer
+// than any healthy append. It may well last as long again.
+func (m *meter) stalled(now time.Duration) time.Duration {
+	if d := now - m.moved; d > windowTime {
+		return d
+	}
+	return 0
+}

@@ -1,0 +1,80 @@
+package admit
+
+import (
+	"container/heap"
+	"time"
+)
+
+// A Share is a ticket, or a part of one, chosen for a group.
+type Share[W any] struct {
+	Write W
+	Cost  int64
+	Final bool // the ticket has left the queue
+}
+
+// Take appends the next group to shares. The group costs at most size; a ticket
+// that costs more is taken in parts, over several groups.
+//
+// Room is what the stages behind the log can take now. The group may overdraw
+// it by one share. Once it is spent, only quiet lanes are served.
+func (q *Queue[W]) Take(shares []Share[W], size, room int64, now time.Duration) []Share[W] {
+	var taken int64
+	for len(q.lanes) > 0 && taken < size {
+		l, held := q.lanes[0], taken >= room
+		if held {
+			if l = q.quietLane(); l == nil {
+				break
+			}
+		}
+		t := l.head
+		cost := min(t.left, size-taken)
+		if cost < t.left && t.Cost <= size {
+			break // It will fit the next group whole.
+		}
+		if held {
+			q.reserve -= cost
+		} else {
+			q.served = l.served
+		}
+		taken += cost
+		q.serve(l, cost)
+		t.left, t.since = t.left-cost, now
+		if shares = append(shares, Share[W]{t.Write, cost, t.left == 0}); t.left == 0 {
+			q.Remove(t)
+		}
+	}
+	q.meter.observe(taken, q.count > 0, now)
+	return shares
+}
+
+func (q *Queue[W]) serve(l *Lane[W], cost int64) {
+	if l.round != q.round {
+		l.round, l.used = q.round, 0
+		q.roundLanes++
+	}
+	l.served, l.used, q.roundBytes = l.served+cost, l.used+cost, q.roundBytes+cost
+	heap.Fix(&q.lanes, l.index)
+}
+
+// NewRound forgets who has used what, and refills the reserve. A round lasts as
+// long as an arena is being filled.
+func (q *Queue[W]) NewRound() {
+	q.round, q.roundLanes, q.roundBytes, q.reserve = q.round+1, 0, 0, q.limits.Reserve
+}
+
+// quietLane returns a lane that may draw on the reserve, or nil. With its next
+// ticket it must have used less than half of the mean in this round, or next to
+// nothing.
+func (q *Queue[W]) quietLane() *Lane[W] {
+	fair := max(q.roundBytes/(2*(q.roundLanes+1)), q.limits.Reserve/256)
+	for _, l := range q.lanes {
+		used := l.head.left
+		if l.round == q.round {
+			used += l.used
+		}
+		if used <= fair && l.head.left <= q.reserve {
+			return l
+		}
+	}
+	return nil
+}

@@ -1,0 +1,105 @@
+package batch
+
+import (
+	"encoding/binary"
+	"errors"
+	"math"
+	"unsafe"
+)
+
+// MaxKeySize is the longest key that an op may have.
+const MaxKeySize = 32 << 10
+
+var (
+	errMalformed  = errors.New("malformed batch")
+	errIncomplete = errors.New("a batch commits without its first part")
+)
+
+// A Decoder turns log records back into batches. The zero value is ready.
+type Decoder struct {
+	unfinished map[uint64][]byte // bodies so far, by the id of their first part
+	clock      uint64
+}
+
+// Clock returns the highest part id seen.
+func (d *Decoder) Clock() uint64 { return d.clock }
+
+// Decode passes each op of the batches that commit in record to apply, with
+// the batch's version. An op is valid until apply returns. With a nil apply,
+// those batches are skipped, and need not be complete.
+func (d *Decoder) Decode(record []byte, apply func(op Op, clock uint64)) error {
+	for len(record) > 0 {
+		if len(record) < partHeaderSize {
+			return errMalformed
+		}
+		flags, id, size := record[0], binary.LittleEndian.Uint64(record[1:]), binary.LittleEndian.Uint32(record[9:])
+		record = record[partHeaderSize:]
+		if flags&^(flagFinal|flagContinues) != 0 || uint64(size) > uint64(len(record)) {
+			return errMalformed
+		}
+		d.clock = max(d.clock, id)
+		if err := d.part(flags, id, record[:size], apply); err != nil {
+			return err
+		}
+		record = record[size:]
+	}
+	return nil
+}
+
+func (d *Decoder) part(flags byte, id uint64, body []byte, apply func(Op, uint64)) error {
+	first, whole := id, true
+	if flags&flagContinues != 0 {
+		if len(body) < 8 {
+			return errMalformed
+		}
+		first = binary.LittleEndian.Uint64(body)
+		var earlier []byte
+		earlier, whole = d.unfinished[first]
+		delete(d.unfinished, first)
+		body = append(earlier, body[8:]...)
+	} else if flags&flagFinal == 0 {
+		body = append([]byte(nil), body...)
+	}
+
+	switch {
+	case flags&flagFinal == 0:
+		if d.unfinished == nil {
+			d.unfinished = make(map[uint64][]byte)
+		}
+		if whole {
+			d.unfinished[first] = body
+		}
+		return nil
+	case apply == nil:
+		return nil
+	case !whole:
+		return errIncomplete
+	}
+	for len(body) > 0 {
+		op, rest, ok := parseOp(body)
+		if !ok {
+			return errMalformed
+		}
+		apply(op, id)
+		body = rest
+	}
+	return nil
+}
+
+func parseOp(b []byte) (op Op, rest []byte, ok bool) {
+	op.Kind, b = Kind(b[0]), b[1:]
+	var fields [3]uint64
+	for i := range fields {
+		v, n := binary.Uvarint(b)
+		if n <= 0 || v >= math.MaxUint32 {
+			return Op{}, nil, false
+		}
+		fields[i], b = v, b[n:]
+	}
+	tree, keySize, end := fields[0], fields[1], fields[1]+fields[2]
+	if op.Kind < Set || op.Kind > DeleteRange || keySize > MaxKeySize || end > uint64(len(b)) {
+		return Op{}, nil, false
+	}
+	op.Tree, op.Key, op.Value = TreeID(tree), unsafe.String(unsafe.SliceData(b), keySize), b[keySize:end]
+	return op, b[end:], true
+}

@@ -1,0 +1,72 @@
+package commit
+
+import (
+	"context"
+	"time"
+
+	"github.com/lattice-kv/lattice/internal/fault"
+)
+
+// CloseGrace is how long Close lets the materialiser work. What it has not
+// finished by then stays in the log for the next Open.
+const CloseGrace = 2 * time.Second
+
+// Stop refuses the queued writes and all later ones, without waiting for I/O.
+// It is called once, before Close.
+func (p *Pipeline) Stop() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.closed = true
+	close(p.stopping)
+	p.queue.Expire(Never, func(r *request) { p.answerQueuedLocked(r, fault.ErrClosed) })
+	p.wakeLocked()
+}
+
+// Abandon tells the callers whose append is stuck that its outcome is unknown.
+func (p *Pipeline) Abandon() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.flight.abandonAll(fault.ErrClosed)
+}
+
+// Close waits for the pipeline's goroutines, however long their I/O takes. It
+// leaves the log and the store open.
+func (p *Pipeline) Close() error {
+	<-p.done
+	close(p.materialiser.quit)
+	p.cfg.Store.Stop()
+	p.stopMonitor()
+	p.background.Wait()
+	p.trim()
+	return p.closeErr
+}
+
+// finish is the committer's last act. It leaves a log that is quick to replay
+// and ends in a marker.
+func (p *Pipeline) finish() error {
+	grace, cancel := context.WithTimeout(context.Background(), CloseGrace)
+	defer cancel()
+	sealed := p.drain(grace) && p.worthSealingAtClose()
+	if sealed {
+		p.seal()
+		p.drain(grace)
+	}
+	// After a trim of everything the marker begins a new segment, and the next
+	// trim frees the old one.
+	if c := &p.committer; sealed || c.unmarked {
+		return p.cfg.Log.Append(context.Background(), c.next, nil)
+	}
+	return nil
+}
+
+// drain waits until the materialiser is at rest, and reports whether it is.
+func (p *Pipeline) drain(ctx context.Context) bool {
+	for p.materialiser.pending.Load() > 0 {
+		select {
+		case <-p.materialiser.finished:
+		case <-ctx.Done():
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,18 @@
+// Package fault holds the store's sentinel errors, so that every layer can
+// return them. Package lattice exports and documents them.
+package fault
+
+import "errors"
+
+// The sentinels, under the names that package lattice gives them.
+var (
+	ErrSaturated      = errors.New("lattice: saturated")
+	ErrTooLarge       = errors.New("lattice: too large")
+	ErrInvalid        = errors.New("lattice: invalid argument")
+	ErrClosed         = errors.New("lattice: closed")
+	ErrOutcomeUnknown = errors.New("lattice: outcome unknown")
+	ErrNotFound       = errors.New("lattice: not found")
+	ErrCorrupt        = errors.New("lattice: corrupt")
+	ErrLocked         = errors.New("lattice: store is in use")
+	ErrNewerFormat    = errors.New("lattice: newer format")
+)

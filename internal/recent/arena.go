@@ -1,0 +1,110 @@
+// Package recent holds the writes that are in the log and not yet in a table.
+//
+// An Arena takes writes in arrival order and finds them by hash. Nothing is
+// put in key order until a scan or the materialiser asks. None of its large
+// allocations holds a pointer, so the garbage collector does not scan them.
+//
+// One goroutine writes. Any number read, without locks, through a Snapshot.
+package recent
+
+import (
+	"sync/atomic"
+
+	"github.com/lattice-kv/lattice/internal/batch"
+)
+
+// MaxSize is the largest Size at which an arena may still be given a batch.
+const MaxSize = 256 << 20
+
+// entryOverhead is the memory that a record takes outside its page: its slot
+// in the index, its ref, and its place in a sort.
+const entryOverhead = 40
+
+// An Arena is an append-only set of writes.
+type Arena struct {
+	heap      heap
+	index     index
+	order     order
+	published atomic.Pointer[Snapshot]
+
+	// Owned by the writer.
+	refs       []ref // every record, oldest first
+	tombstones tombstoneWriter
+}
+
+// New returns an empty arena with room in its index for about n keys.
+func New(n int) *Arena {
+	a := new(Arena)
+	a.heap.init()
+	a.index.init(n)
+	a.Publish()
+	return a
+}
+
+// Apply copies an op into the arena. Readers do not see it until Publish.
+func (a *Arena) Apply(op batch.Op, clock uint64) {
+	if op.Kind == batch.DeleteRange {
+		a.tombstones.add(Tombstone{
+			Start:  op.Tree.AppendKey(nil, op.Key),
+			End:    op.Tree.AppendEnd(nil, string(op.Value)),
+			covers: last(a.refs),
+		})
+		return
+	}
+	r, rec := a.heap.add(op, clock)
+	a.refs = append(a.refs, r)
+	a.index.put(&a.heap, r, rec)
+}
+
+// Publish shows readers everything applied so far, at once.
+func (a *Arena) Publish() {
+	a.published.Store(&Snapshot{arena: a, refs: a.refs, newest: last(a.refs), tombstones: a.tombstones.freeze()})
+}
+
+// Size returns the memory that the arena takes. Only the writer may call it.
+func (a *Arena) Size() int64 {
+	return a.heap.size + entryOverhead*int64(len(a.refs)) + a.tombstones.size
+}
+
+// Snapshot returns what has been published.
+func (a *Arena) Snapshot() *Snapshot { return a.published.Load() }
+
+func last(refs []ref) ref {
+	if len(refs) == 0 {
+		return noRef
+	}
+	return refs[len(refs)-1]
+}
+
+// A Snapshot is an arena as it was at one Publish.
+type Snapshot struct {
+	arena      *Arena
+	refs       []ref
+	newest     ref
+	tombstones Tombstones
+}
+
+// Len returns the number of sets and single-key deletes.
+func (s *Snapshot) Len() int { return len(s.refs) }
+
+// Tombstones returns the range deletes.
+func (s *Snapshot) Tombstones() Tombstones { return s.tombstones }
+
+// Get returns the stored value of a key, which is empty if the key was deleted.
+// If known is false the arena says nothing of the key, and older data decides.
+func (s *Snapshot) Get(key []byte) (value []byte, known bool) {
+	var (
+		r   ref
+		rec record
+	)
+	if s.newest != noRef {
+		r, rec = s.arena.index.get(&s.arena.heap, key, s.newest)
+	}
+	if t, ok := s.tombstones.Covering(key); ok && r <= t.covers {
+		return nil, true
+	}
+	if r == noRef {
+		return nil, false
+	}
+	return rec.value(), true
+}

@@ -1,0 +1,172 @@
+package store
+
+import (
+	"sync"
+	"unsafe"
+
+	"github.com/lattice-kv/lattice/internal/batch"
+	"github.com/lattice-kv/lattice/internal/fault"
+	"github.com/lattice-kv/lattice/internal/recent"
+	"github.com/lattice-kv/lattice/internal/table"
+)
+
+// A Scan reads a range in order, as of one moment, by merging recent writes
+// with the tables.
+type Scan struct {
+	store  *Store
+	bounds recent.Bounds
+	slab   slab
+
+	// mu is held during Next and never between calls, so that a scan whose
+	// caller has stalled can be spilled or closed.
+	mu     sync.Mutex
+	err    error
+	oldest *recent.Arena // the oldest arena that cursor holds; nil once spilled
+	cursor recent.Cursor
+	spill  *spill // stands in for cursor if not nil
+	hidden [2]recent.Tombstones
+	tables *table.Reader // nil once closed
+
+	// The next record of each side; a nil key is the end.
+	recentKey, recentValue []byte
+	tableKey               []byte
+	tableUsed              bool // tableKey has been returned or replaced
+}
+
+// Scan starts a scan of the keys in [from, to); an empty to is the end of the
+// tree. The range must not be empty. Close must follow.
+func (s *Store) Scan(tree batch.TreeID, from, to string, reverse bool) (*Scan, error) {
+	if !s.inUse.TryRLock() {
+		return nil, fault.ErrClosed
+	}
+	defer s.inUse.RUnlock()
+	start := tree.AppendKey(make([]byte, 0, 2*batch.PrefixSize+len(from)+len(to)), from)
+	sc := &Scan{store: s, bounds: recent.Bounds{Start: start, End: tree.AppendEnd(start[len(start):], to), Reverse: reverse}}
+
+	var err error
+	if sc.tables, err = s.moment(sc.capture); err != nil {
+		return nil, err
+	}
+	sc.recentKey, sc.recentValue = sc.cursor.Next()
+	sc.tableKey, sc.err = sc.tables.Scan(table.Span{Start: sc.bounds.Start, End: sc.bounds.End}, reverse)
+	s.scans.add(sc)
+	return sc, nil
+}
+
+func (sc *Scan) capture(v *view) {
+	layers := append(make([]recent.Sorted, 0, 2), v.active.Sorted())
+	if sc.oldest = v.active; v.sealed != nil {
+		sc.oldest, layers = v.sealed, append(layers, v.sealed.Sorted())
+	}
+	sc.hidden = [2]recent.Tombstones{}
+	for i, layer := range layers {
+		sc.hidden[i] = layer.Tombstones()
+	}
+	sc.cursor.Reset(sc.bounds, layers...)
+}
+
+// Next returns the next entry. At the end, or with an error, ok is false.
+func (sc *Scan) Next(e *Entry) (ok bool, err error) {
+	sc.mu.Lock()
+	for sc.err == nil && !ok {
+		if sc.tableUsed {
+			sc.tableKey, sc.err = sc.tables.Next()
+			sc.tableUsed = false
+		}
+		if sc.err != nil || sc.recentKey == nil && sc.tableKey == nil {
+			break
+		}
+		ok = sc.stepLocked(e)
+	}
+	err = sc.err
+	sc.mu.Unlock()
+	return ok && err == nil, err
+}
+
+// stepLocked consumes whichever side comes first, and reports whether that was
+// a live entry.
+func (sc *Scan) stepLocked(e *Entry) bool {
+	order := 1
+	if sc.tableKey == nil {
+		order = -1
+	} else if sc.recentKey != nil {
+		order = sc.bounds.Compare(sc.recentKey, sc.tableKey)
+	}
+
+	if order <= 0 {
+		live := len(sc.recentValue) > 0
+		if live {
+			sc.slab.copy(e, sc.recentKey, sc.recentValue)
+		}
+		sc.tableUsed = order == 0
+		if sc.spill != nil {
+			sc.recentKey, sc.recentValue, sc.err = sc.spill.next()
+		} else {
+			sc.recentKey, sc.recentValue = sc.cursor.Next()
+		}
+		return live
+	}
+
+	for _, tombstones := range sc.hidden {
+		if tombstones.Empty() {
+			continue
+		}
+		if t, ok := tombstones.Covering(sc.tableKey); ok {
+			sc.tableKey, sc.err = sc.tables.Seek(sc.bounds.Exit(t))
+			return false
+		}
+	}
+	stored, err := sc.tables.Value()
+	if sc.err = err; err != nil {
+		return false
+	}
+	sc.slab.copy(e, sc.tableKey, stored)
+	sc.tableUsed = true
+	return true
+}
+
+// Close ends the scan. It may be called again, and during Next.
+func (sc *Scan) Close() {
+	sc.mu.Lock()
+	defer sc.mu.Unlock()
+	if sc.tables == nil {
+		return
+	}
+	sc.tables.Close()
+	if sc.spill != nil {
+		sc.spill.close()
+	}
+	sc.err, sc.tables, sc.oldest, sc.cursor = fault.ErrClosed, nil, nil, recent.Cursor{}
+	sc.recentKey, sc.recentValue = nil, nil
+	sc.store.scans.remove(sc)
+}
+
+// A slab copies small entries into shared allocations, which grow with the scan.
+type slab struct {
+	free []byte
+	size int
+}
+
+const (
+	minSlabBytes = 2 << 10
+	maxSlabBytes = 16 << 10
+)
+
+func (s *slab) copy(e *Entry, storedKey, storedValue []byte) {
+	key := storedKey[batch.PrefixSize:]
+	clock, value := batch.ParseValue(storedValue)
+	n := len(key) + len(value)
+	if n > maxSlabBytes/8 {
+		*e = Entry{Key: string(key), Value: append([]byte{}, value...), Clock: clock}
+		return
+	}
+	if n >= len(s.free) {
+		s.size = min(max(2*s.size, minSlabBytes), maxSlabBytes)
+		s.free = make([]byte, s.size)
+	}
+	own := s.free[:n:n]
+	s.free = s.free[n:]
+	copy(own[copy(own, key):], value)
+	// Nothing else can reach the key's bytes, so they never change.
+	*e = Entry{Key: unsafe.String(unsafe.SliceData(own), len(key)), Value: own[len(key):], Clock: clock}
+}

@@ -1,0 +1,164 @@
+// Package store joins recent writes and tables into one sorted map.
+//
+// Writes go to the active arena. When that is sealed a new one takes its place,
+// and Materialise moves the sealed one into tables. There is at most one sealed
+// arena, which is what bounds memory.
+package store
+
+import (
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/lattice-kv/lattice/internal/batch"
+	"github.com/lattice-kv/lattice/internal/recent"
+	"github.com/lattice-kv/lattice/internal/table"
+)
+
+// Config configures a Store.
+type Config struct {
+	FS  vfs.FS
+	Dir string
+	// MemoryBytes is shared by the arenas and the cache, which has what they leave.
+	MemoryBytes int64
+	// ArenaBytes is the size at which the caller will seal an arena.
+	ArenaBytes int64
+	Logger     *slog.Logger
+}
+
+// A Pin ties the tables to the log.
+type Pin = table.Pin
+
+// A Store is the data of a partition. One goroutine writes and seals, another
+// may materialise, and any number read.
+type Store struct {
+	cfg     Config
+	scratch string
+	tables  *table.DB
+
+	view       atomic.Pointer[view]
+	activeSize atomic.Int64 // as last published
+	mu         sync.Mutex   // orders changes of view, and of the cache's size
+	reserved   int64
+
+	// inUse is read-locked during each read. Close takes it and keeps it.
+	inUse sync.RWMutex
+	scans scans
+}
+
+// A view is the arenas that lie over the tables. It is immutable.
+type view struct {
+	active *recent.Arena
+	sealed *recent.Arena // nil if there is none
+	// Of the sealed arena:
+	size int64
+	pin  table.Pin
+}
+
+// Open opens the store in a directory that the caller has locked, and returns
+// its pin. The caller replays the log from there, and then calls Start.
+func Open(cfg Config) (*Store, table.Pin, error) {
+	s := &Store{cfg: cfg, scratch: cfg.FS.PathJoin(cfg.Dir, "scratch")}
+	if err := cfg.FS.RemoveAll(s.scratch); err != nil {
+		return nil, table.Pin{}, err
+	}
+	if err := cfg.FS.MkdirAll(s.scratch, 0o700); err != nil {
+		return nil, table.Pin{}, err
+	}
+	var err error
+	s.tables, err = table.Open(table.Config{
+		FS: cfg.FS, Dir: cfg.FS.PathJoin(cfg.Dir, "tables"), Scratch: s.scratch,
+		CacheBytes: cfg.MemoryBytes, LoadBytes: cfg.ArenaBytes, Logger: cfg.Logger,
+	})
+	if err != nil {
+		return nil, table.Pin{}, err
+	}
+	pin, err := s.tables.Pin()
+	if err != nil {
+		return nil, table.Pin{}, errors.Join(err, s.tables.Close())
+	}
+	s.view.Store(&view{active: recent.New(0)})
+	s.scans.start(s.spillScans)
+	return s, pin, nil
+}
+
+// Start says that the log bore out the pin.
+func (s *Store) Start() { s.tables.Start() }
+
+// Apply adds an op to the active arena, unseen until Publish.
+func (s *Store) Apply(op batch.Op, clock uint64) { s.view.Load().active.Apply(op, clock) }
+
+// Publish shows readers everything applied so far, at once.
+func (s *Store) Publish() {
+	active := s.view.Load().active
+	active.Publish()
+	size := active.Size()
+	if step := s.reserveStep(); s.activeSize.Swap(size)/step != size/step {
+		s.change(func(*view) {})
+	}
+}
+
+// Active describes what has been published in the active arena.
+func (s *Store) Active() (size int64, rangeDeletes bool) {
+	return s.activeSize.Load(), !s.view.Load().active.Snapshot().Tombstones().Empty()
+}
+
+// Sealed reports whether an arena is waiting to be materialised.
+func (s *Store) Sealed() bool { return s.view.Load().sealed != nil }
+
+// Seal seals the active arena, which holds the log up to pin. All of it must
+// have been published, and no other arena may be sealed.
+func (s *Store) Seal(pin table.Pin) {
+	s.change(func(v *view) {
+		*v = view{active: recent.New(v.active.Snapshot().Len()), sealed: v.active, size: s.activeSize.Swap(0), pin: pin}
+	})
+}
+
+func (s *Store) reserveStep() int64 { return s.cfg.ArenaBytes / 8 }
+
+// change replaces the view, and gives the cache what its arenas leave.
+func (s *Store) change(edit func(*view)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	old := s.view.Load()
+	v := *old
+	if edit(&v); v != *old {
+		s.view.Store(&v)
+	}
+	step := s.reserveStep()
+	if n := min((v.size+s.activeSize.Load())/step*step, 2*s.cfg.ArenaBytes); n != s.reserved {
+		s.reserved = n
+		s.tables.Reserve(n)
+	}
+}
+
+// Backlog is the work that stands between the log and settled tables.
+type Backlog struct {
+	RecentBytes    int64
+	CompactionDebt int64
+	Compacting     bool
+}
+
+// Backlog returns the present backlog.
+func (s *Store) Backlog() Backlog {
+	b := Backlog{RecentBytes: s.view.Load().size + s.activeSize.Load()}
+	b.CompactionDebt, b.Compacting = s.tables.Backlog()
+	return b
+}
+
+// Stop makes Materialise and compaction fail soon. Reads carry on.
+func (s *Store) Stop() { s.tables.Stop() }
+
+// Close waits for the reads under way, ends open scans, and closes the tables.
+// Nothing may be writing or materialising.
+func (s *Store) Close() error {
+	s.inUse.Lock()
+	s.scans.close()
+	// A handle that outlives the store should not keep its arenas.
+	s.view.Store(&view{active: recent.New(0)})
+	s.activeSize.Store(0)
+	return s.tables.Close()
+}

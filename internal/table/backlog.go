@@ -1,0 +1,74 @@
+package table
+
+import "sync"
+
+// Every load adds a sublevel that reads must search until compaction merges
+// it away, and Pebble does nothing to slow loads down. So past easySublevels a
+// load is geared to compaction: each byte of it waits for compaction to write
+// some, and more for each further sublevel. At maxSublevels it waits outright.
+var (
+	easySublevels = int(Knob("EASY", 8))
+	maxSublevels  = int(Knob("MAXSUB", 32))
+	tollStep      = float64(Knob("TOLL", 50)) / 100
+)
+
+// toll returns the bytes that compaction must write for each byte loaded.
+func toll(sublevels int) float64 { return tollStep * float64(max(sublevels-easySublevels, 0)) }
+
+// A backlog tracks the work that compaction has yet to do.
+type backlog struct {
+	mu          sync.Mutex
+	progress    sync.Cond
+	sublevels   int
+	debt        int64
+	compactions int
+	owed        float64 // bytes of compaction that the load is waiting for
+	stopped     bool
+}
+
+// maxCredit lets loads and compaction run a little out of step.
+const maxCredit = 8 << 20
+
+func (b *backlog) init() { b.progress.L = &b.mu }
+
+func (b *backlog) update(change func()) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if change(); !b.blockedLocked() {
+		b.progress.Broadcast()
+	}
+}
+
+func (b *backlog) stop()             { b.update(func() { b.stopped = true }) }
+func (b *backlog) running(delta int) { b.update(func() { b.compactions += delta }) }
+
+func (b *backlog) compacted(bytes int) {
+	b.update(func() { b.owed = max(b.owed-float64(bytes), -maxCredit) })
+}
+
+func (b *backlog) measured(sublevels int, debt int64) {
+	b.update(func() { b.sublevels, b.debt = sublevels, debt })
+}
+
+func (b *backlog) blockedLocked() bool {
+	return !b.stopped && (b.sublevels >= maxSublevels || b.compactions > 0 && b.owed > 0)
+}
+
+// loaded waits until compaction has paid for bytes of a load.
+func (b *backlog) loaded(bytes int) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.owed += toll(b.sublevels) * float64(bytes)
+	for b.blockedLocked() {
+		b.progress.Wait()
+	}
+	b.owed = min(b.owed, 0)
+}
+
+// Backlog returns an estimate of the bytes that compaction has yet to write,
+// and whether it is running.
+func (db *DB) Backlog() (debt int64, compacting bool) {
+	db.backlog.mu.Lock()
+	defer db.backlog.mu.Unlock()
+	return db.backlog.debt, db.backlog.compactions > 0
+}

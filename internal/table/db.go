@@ -1,0 +1,205 @@
+// Package table keeps materialised data in Pebble.
+//
+// Pebble's own log and memtable go unused. Data arrives only as a Load of
+// sorted tables, together with the Pin that says how much of the log they hold.
+package table
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/sstable"
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/lattice-kv/lattice/internal/batch"
+	"github.com/lattice-kv/lattice/internal/durable"
+	"github.com/lattice-kv/lattice/internal/fault"
+	"github.com/lattice-kv/lattice/wal"
+)
+
+// Config configures a DB.
+type Config struct {
+	FS         vfs.FS
+	Dir        string
+	Scratch    string // an empty directory on the same file system
+	CacheBytes int64
+	LoadBytes  int64 // the usual size of a load
+	Logger     *slog.Logger
+}
+
+// A DB is the set of tables. Reads may run concurrently, with one Load.
+type DB struct {
+	cfg     Config
+	disk    *disk
+	pebble  *pebble.DB
+	cache   *pebble.Cache
+	writing sstable.WriterOptions
+	backlog backlog
+	readers readers
+
+	loads     uint64
+	unreserve func()
+
+	changed chan struct{} // the shape of the tables has changed
+	watcher sync.WaitGroup
+}
+
+// Open opens or creates the tables. Start must follow, once the caller has
+// checked the pin against the log.
+func Open(cfg Config) (*DB, error) {
+	if err := durable.MkdirAll(cfg.FS, cfg.Dir); err != nil {
+		return nil, err
+	}
+	db := &DB{cfg: cfg, cache: pebble.NewCache(cfg.CacheBytes), changed: make(chan struct{}, 1), unreserve: func() {}}
+	defer db.cache.Unref()
+	db.backlog.init()
+	db.disk = &disk{
+		FS: cfg.FS, scratch: cfg.Scratch, logger: cfg.Logger,
+		compacted: db.backlog.compacted, stopped: make(chan struct{}),
+	}
+
+	o := pebbleOptions(cfg.LoadBytes)
+	o.FS, o.Cache, o.Logger = db.disk, db.cache, pebbleLogger{cfg.Logger, db.disk}
+	o.EventListener = db.listener()
+	o.EnsureDefaults()
+	var err error
+	if db.pebble, err = pebble.Open(cfg.Dir, o); err != nil {
+		return nil, db.explain(errors.Join(db.disk.err(), err))
+	}
+	db.writing = o.MakeWriterOptions(0, db.pebble.TableFormat())
+	db.watcher.Go(db.watch)
+	if err := db.disk.err(); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return db, nil
+}
+
+// Start lets the DB remove obsolete files, and retry what fails.
+func (db *DB) Start() { db.disk.start() }
+
+// listener's functions may be called with Pebble's mutex held.
+func (db *DB) listener() *pebble.EventListener {
+	return &pebble.EventListener{
+		CompactionBegin: func(pebble.CompactionInfo) { db.backlog.running(+1) },
+		CompactionEnd: func(info pebble.CompactionInfo) {
+			if Knob("TRACE", 0) == 1 {
+				s := info.String()
+				println(s[:min(len(s), 0)], info.Reason, info.Input[0].Level, len(info.Input[0].Tables), len(info.Input[len(info.Input)-1].Tables), "->", info.Output.Level, len(info.Output.Tables), info.Duration.Milliseconds(), db.backlog.sublevels)
+			}
+			db.disk.compactionEnded(info.Err)
+			db.backlog.running(-1)
+			select {
+			case db.changed <- struct{}{}:
+			default:
+			}
+		},
+		BlobFileRewriteBegin: func(pebble.BlobFileRewriteInfo) { db.backlog.running(+1) },
+		BlobFileRewriteEnd: func(info pebble.BlobFileRewriteInfo) {
+			db.disk.compactionEnded(info.Err)
+			db.backlog.running(-1)
+		},
+		BackgroundError: func(err error) {
+			if !errors.Is(err, errStopped) {
+				db.cfg.Logger.Warn("background work on tables failed", "error", err)
+			}
+		},
+		DataCorruption: func(info pebble.DataCorruptionInfo) {
+			db.cfg.Logger.Error("a table is damaged", "file", info.Path, "error", info.Details)
+		},
+	}
+}
+
+// watch calls refresh after compactions, which the listener cannot do itself.
+func (db *DB) watch() {
+	for {
+		db.refresh()
+		select {
+		case <-db.changed:
+		case <-db.disk.stopped:
+			return
+		}
+	}
+}
+
+func (db *DB) refresh() {
+	db.readers.expire()
+	m := db.pebble.Metrics()
+	db.backlog.measured(int(m.Levels[0].Sublevels), int64(m.Compact.EstimatedDebt))
+}
+
+// explain makes damage match ErrCorrupt, and names the file.
+func (db *DB) explain(err error) error {
+	if info := pebble.ExtractDataCorruptionInfo(err); info != nil {
+		return fmt.Errorf("%w: %s: %w", fault.ErrCorrupt, info.Path, err)
+	}
+	if err != nil && pebble.IsCorruptionError(err) {
+		return fmt.Errorf("%w: %s: %w", fault.ErrCorrupt, db.cfg.Dir, err)
+	}
+	return err
+}
+
+// Reserve takes n bytes from the cache, in place of the last reservation. Calls
+// must not overlap.
+func (db *DB) Reserve(n int64) {
+	release := db.cache.Reserve(int(n))
+	db.unreserve()
+	db.unreserve = release
+}
+
+// Stop makes a load or compaction in progress fail soon. Reads carry on.
+func (db *DB) Stop() {
+	db.disk.stop()
+	db.backlog.stop()
+}
+
+// Close closes the tables. No load or reader may be in use.
+func (db *DB) Close() error {
+	db.Stop()
+	db.watcher.Wait()
+	db.readers.expire()
+	if Knob("TRACE", 0) == 1 {
+		println(db.pebble.Metrics().String())
+	}
+	return db.pebble.Close()
+}
+
+// A Pin ties the tables to the log.
+type Pin struct {
+	// Next is the first record whose batches are not in the tables.
+	Next wal.Position
+	// Keep is the first record that replay needs. It is before Next if a batch
+	// had fragments in the log and had not yet committed.
+	Keep wal.Position
+	// Clock is at least every version in the tables.
+	Clock uint64
+}
+
+var pinKey = batch.Meta.AppendKey(nil, "pin")
+
+func (p Pin) encode() []byte {
+	b := binary.LittleEndian.AppendUint64(nil, uint64(p.Next))
+	b = binary.LittleEndian.AppendUint64(b, uint64(p.Keep))
+	return binary.LittleEndian.AppendUint64(b, p.Clock)
+}
+
+// Pin reads the pin of the last load.
+func (db *DB) Pin() (Pin, error) {
+	r, err := db.NewReader()
+	if err != nil {
+		return Pin{}, err
+	}
+	defer r.Close()
+	b, err := r.Get(pinKey)
+	if b == nil {
+		return Pin{Next: wal.First, Keep: wal.First}, err
+	}
+	var p Pin
+	if _, err := binary.Decode(b, binary.LittleEndian, &p); err != nil {
+		return Pin{}, fmt.Errorf("%w: %s: the pin: %w", fault.ErrCorrupt, db.cfg.Dir, err)
+	}
+	return p, nil
+}

@@ -1,0 +1,157 @@
+package table
+
+import (
+	"errors"
+	"log/slog"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/lattice-kv/lattice/internal/durable"
+)
+
+var errStopped = errors.New("table writes have been stopped")
+
+// A disk is the file system as Pebble sees it.
+//
+// Pebble survives a failed table write, but treats a failed write to its
+// manifest or directory as fatal to the process. So those never fail here: they
+// are repeated until they work. When that cannot go on, Pebble is cut off. It
+// is told that its writes succeed, and none happens, which leaves the files as
+// a crash would.
+type disk struct {
+	vfs.FS
+	scratch string
+	logger  *slog.Logger
+	// compacted is told of each write that a compaction makes.
+	compacted func(bytes int)
+
+	stopOnce sync.Once
+	stopped  chan struct{}
+
+	mu      sync.Mutex
+	started bool
+	held    []string      // removals put off until start
+	cut     error         // why Pebble is cut off
+	pause   time.Duration // before the next table, while they are failing
+}
+
+// start ends the opening of the store. Until then a failure is not retried,
+// and nothing is removed: Pebble reads a damaged manifest as a shorter one, and
+// would delete the tables that the lost part names.
+func (d *disk) start() {
+	d.mu.Lock()
+	held := d.held
+	d.started, d.held = true, nil
+	d.mu.Unlock()
+	for _, name := range held {
+		_ = d.Remove(name) // The next Open finds it obsolete again.
+	}
+}
+
+// stop fails all table writes from now on, and ends any retrying.
+func (d *disk) stop() { d.stopOnce.Do(func() { close(d.stopped) }) }
+
+// sleep reports false if it was ended by stop.
+func (d *disk) sleep(pause time.Duration) bool {
+	select {
+	case <-d.stopped:
+		return false
+	case <-time.After(pause):
+		return true
+	}
+}
+
+func (d *disk) cutOff(cause error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.cut == nil {
+		d.cut = cause
+	}
+}
+
+// err returns why Pebble is cut off, or nil if what it has written is real.
+func (d *disk) err() error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.cut
+}
+
+// writable returns an error if tables may not be written.
+func (d *disk) writable() error {
+	select {
+	case <-d.stopped:
+		return errStopped
+	default:
+		return d.err()
+	}
+}
+
+// persist returns when op has succeeded or Pebble is cut off.
+func (d *disk) persist(op func() error) {
+	for pause := durable.Backoff(0); d.err() == nil; pause = durable.Backoff(pause) {
+		err := op()
+		if err == nil {
+			return
+		}
+		d.logger.Warn("cannot update the list of tables", "error", err)
+		d.mu.Lock()
+		started := d.started
+		d.mu.Unlock()
+		if !started || !d.sleep(pause) {
+			d.cutOff(err)
+		}
+	}
+}
+
+// compactionEnded spaces out compactions that fail, which Pebble does not.
+func (d *disk) compactionEnded(err error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.pause = durable.Backoff(d.pause); err == nil {
+		d.pause = 0
+	}
+}
+
+func (d *disk) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	if !strings.HasSuffix(name, ".sst") && !strings.HasSuffix(name, ".blob") {
+		return &steadyFile{File: vfs.NewMemFile(nil), disk: d, path: name}, nil
+	}
+	d.mu.Lock()
+	pause := d.pause
+	d.mu.Unlock()
+	if pause > 0 {
+		d.sleep(pause)
+	}
+	return d.createTable(name, category, d.compacted)
+}
+
+func (d *disk) OpenDir(name string) (vfs.File, error) {
+	f, err := d.FS.OpenDir(name)
+	if err != nil {
+		return nil, err
+	}
+	return steadyDir{File: f, disk: d}, nil
+}
+
+func (d *disk) Rename(from, to string) error {
+	d.persist(func() error { return d.FS.Rename(from, to) })
+	return nil
+}
+
+func (d *disk) Remove(name string) error {
+	d.mu.Lock()
+	remove := d.started && d.cut == nil
+	if !d.started {
+		d.held = append(d.held, name)
+	}
+	d.mu.Unlock()
+	if !remove {
+		return nil
+	}
+	return d.FS.Remove(name)
+}
+
+func (d *disk) Unwrap() vfs.FS { return d.FS }

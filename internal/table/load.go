@@ -1,0 +1,139 @@
+package table
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/cockroachdb/pebble/v2/objstorage/objstorageprovider"
+	"github.com/cockroachdb/pebble/v2/sstable"
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/lattice-kv/lattice/internal/batch"
+)
+
+// maxTreeCuts is how many tables a load may end early because a tree ends. A
+// table within one tree often overlaps nothing and is never compacted, but each
+// table costs a sync.
+const maxTreeCuts = 8
+
+// A Span is the stored keys in [Start, End).
+type Span struct{ Start, End []byte }
+
+// A Load adds sorted data to the DB, all at once or not at all.
+type Load struct {
+	db      *DB
+	deleted []Span // those not yet wholly written
+	paths   []string
+
+	table    *sstable.Writer // nil between tables
+	size     int64
+	tree     [batch.PrefixSize]byte
+	treeCuts int
+}
+
+// NewLoad starts a load that deletes some sorted, disjoint spans from the older
+// data. They do not affect the load's own keys. Close must follow.
+func (db *DB) NewLoad(deleted []Span) *Load {
+	db.loads++
+	return &Load{db: db, deleted: deleted}
+}
+
+var loadFiles = Knob("LOADFILES", 1)
+
+// Add adds a key after the last one. An empty value deletes it.
+func (l *Load) Add(key, value []byte) error {
+	if tree := [batch.PrefixSize]byte(key); l.table != nil && l.shouldCut(tree) {
+		if err := l.finishTable(key); err != nil {
+			return err
+		}
+	}
+	if err := l.needTable(); err != nil {
+		return err
+	}
+	l.tree, l.size = [batch.PrefixSize]byte(key), l.size+int64(len(key)+len(value))
+	if len(value) == 0 {
+		return l.table.Delete(key)
+	}
+	return l.table.Set(key, value)
+}
+
+func (l *Load) shouldCut(tree [batch.PrefixSize]byte) bool {
+	if tree != l.tree && l.treeCuts < maxTreeCuts {
+		l.treeCuts++
+		return true
+	}
+	return l.size >= l.db.cfg.LoadBytes/loadFiles
+}
+
+func (l *Load) needTable() error {
+	if l.table != nil {
+		return nil
+	}
+	db := l.db
+	path := db.disk.PathJoin(db.cfg.Scratch, fmt.Sprintf("load-%d-%d.sst", db.loads, len(l.paths)))
+	f, err := db.disk.createTable(path, "lattice-load", db.backlog.loaded)
+	if err != nil {
+		return err
+	}
+	f = vfs.NewSyncingFile(f, vfs.SyncingFileOptions{BytesPerSync: 1 << 20})
+	l.paths, l.size = append(l.paths, path), 0
+	l.table = sstable.NewWriter(objstorageprovider.NewFileWritable(f), db.writing)
+	return nil
+}
+
+// finishTable writes the deletions that come before limit, and closes the
+// table. Tables of one load may not overlap, so a span is split at the limit.
+func (l *Load) finishTable(limit []byte) error {
+	for len(l.deleted) > 0 && bytes.Compare(l.deleted[0].Start, limit) < 0 {
+		span := l.deleted[0]
+		if bytes.Compare(span.End, limit) > 0 {
+			span.End, l.deleted[0].Start = limit, limit
+		} else {
+			l.deleted = l.deleted[1:]
+		}
+		if err := l.needTable(); err != nil {
+			return err
+		}
+		if err := l.table.DeleteRange(span.Start, span.End); err != nil {
+			return err
+		}
+	}
+	table := l.table
+	if l.table = nil; table == nil {
+		return nil
+	}
+	return table.Close()
+}
+
+// Commit makes the load and its pin durable, and visible to new readers.
+func (l *Load) Commit(pin Pin) error {
+	// The pin has a table to itself, or every load would overlap the last.
+	err := l.finishTable(pinKey)
+	if err == nil {
+		err = l.Add(pinKey, pin.encode())
+	}
+	if err == nil {
+		err = l.finishTable(pinKey)
+	}
+	if err == nil {
+		err = l.db.pebble.Ingest(context.Background(), l.paths)
+	}
+	if err = errors.Join(err, l.db.disk.err()); err != nil {
+		return l.db.explain(err)
+	}
+	l.paths = nil
+	l.db.refresh()
+	return nil
+}
+
+// Close removes what is left of a load that did not commit.
+func (l *Load) Close() {
+	if l.table != nil {
+		_ = l.table.Close() // The load has failed already.
+	}
+	for _, path := range l.paths {
+		_ = l.db.cfg.FS.Remove(path) // The next Open clears the directory.
+	}
+}

@@ -1,0 +1,138 @@
+package table
+
+import (
+	"sync"
+
+	"github.com/cockroachdb/pebble/v2"
+)
+
+// maxIdleReaders bounds the blocks that idle readers keep out of the cache's reach.
+const maxIdleReaders = 32
+
+// A Reader sees the tables as they were when NewReader returned. What it
+// returns is valid until its next call.
+//
+// Readers are reused until the tables change. One that has been used before
+// has its tables open and their indexes at hand, which is most of the cost of a
+// short read.
+type Reader struct {
+	db      *DB
+	iter    *pebble.Iterator
+	epoch   uint64
+	bounded bool
+	reverse bool
+	failed  bool
+}
+
+// readers is the pool of idle readers.
+type readers struct {
+	mu    sync.Mutex
+	epoch uint64
+	idle  []*Reader
+}
+
+// expire closes the idle readers, and marks those in use to be closed.
+func (p *readers) expire() {
+	p.mu.Lock()
+	idle := p.idle
+	p.epoch, p.idle = p.epoch+1, nil
+	p.mu.Unlock()
+	for _, r := range idle {
+		_ = r.iter.Close() // A reader that failed is never idle.
+	}
+}
+
+var l6 = Knob("L6F", 0) == 1
+
+// NewReader returns a reader that sees every load committed so far.
+func (db *DB) NewReader() (*Reader, error) {
+	p := &db.readers
+	p.mu.Lock()
+	if n := len(p.idle); n > 0 {
+		r := p.idle[n-1]
+		p.idle = p.idle[:n-1]
+		p.mu.Unlock()
+		return r, nil
+	}
+	epoch := p.epoch
+	p.mu.Unlock()
+	iter, err := db.pebble.NewIter(&pebble.IterOptions{UseL6Filters: l6})
+	if err != nil {
+		return nil, db.explain(err)
+	}
+	return &Reader{db: db, iter: iter, epoch: epoch}, nil
+}
+
+// Close gives the reader back.
+func (r *Reader) Close() {
+	p := &r.db.readers
+	p.mu.Lock()
+	reuse := !r.failed && r.epoch == p.epoch && len(p.idle) < maxIdleReaders
+	if reuse {
+		p.idle = append(p.idle, r)
+	}
+	p.mu.Unlock()
+	if !reuse {
+		_ = r.iter.Close() // It repeats an error that was returned already.
+	}
+}
+
+// Get returns the stored value of a key, or nil.
+func (r *Reader) Get(key []byte) ([]byte, error) {
+	if r.bounded {
+		r.iter.SetBounds(nil, nil)
+		r.bounded = false
+	}
+	if !r.iter.SeekPrefixGE(key) {
+		return nil, r.check(r.iter.Error())
+	}
+	return r.Value()
+}
+
+// Scan confines the reader to a span and a direction, and returns the first
+// key. Like Seek and Next, it returns nil at the end.
+func (r *Reader) Scan(span Span, reverse bool) ([]byte, error) {
+	r.iter.SetBounds(span.Start, span.End)
+	r.bounded, r.reverse = true, reverse
+	if reverse {
+		return r.Seek(span.End)
+	}
+	return r.Seek(span.Start)
+}
+
+// Seek returns the first key from bound on or, in reverse, the last one before it.
+func (r *Reader) Seek(bound []byte) ([]byte, error) {
+	if r.reverse {
+		return r.key(r.iter.SeekLT(bound))
+	}
+	return r.key(r.iter.SeekGE(bound))
+}
+
+// Next returns the next key of a scan.
+func (r *Reader) Next() ([]byte, error) {
+	if r.reverse {
+		return r.key(r.iter.Prev())
+	}
+	return r.key(r.iter.Next())
+}
+
+// Value returns the stored value of the current key.
+func (r *Reader) Value() ([]byte, error) {
+	value, err := r.iter.ValueAndErr()
+	return value, r.check(err)
+}
+
+func (r *Reader) key(valid bool) ([]byte, error) {
+	if !valid {
+		return nil, r.check(r.iter.Error())
+	}
+	return r.iter.Key(), nil
+}
+
+func (r *Reader) check(err error) error {
+	if err == nil {
+		return nil
+	}
+	r.failed = true
+	return r.db.explain(err)
+}

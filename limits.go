@@ -1,0 +1,55 @@
+package lattice
+
+import (
+	"fmt"
+
+	"github.com/lattice-kv/lattice/internal/batch"
+)
+
+// Past one of these limits a call fails at once with [ErrTooLarge].
+const (
+	MaxKeySize      = batch.MaxKeySize // 32 KiB; also for the bounds of a Range
+	MaxValueSize    = 16 << 20
+	MaxBatchSize    = 32 << 20 // the keys and values of one SetMany
+	MaxBatchEntries = 1_000_000
+	MaxNameSize     = 255
+)
+
+func tooLarge(what string, n int, unit string, limit int) error {
+	return fmt.Errorf("%w: %s has %d %s, and the limit is %d", ErrTooLarge, what, n, unit, limit)
+}
+
+func checkEntry(key string, value []byte) error {
+	if len(key) > MaxKeySize {
+		return tooLarge("a key", len(key), "bytes", MaxKeySize)
+	}
+	if len(value) > MaxValueSize {
+		return tooLarge("a value", len(value), "bytes", MaxValueSize)
+	}
+	return nil
+}
+
+// checkBatch returns the size of the entries' keys and values.
+func checkBatch(entries []Entry) (size int, err error) {
+	if len(entries) > MaxBatchEntries {
+		return 0, tooLarge("a batch", len(entries), "entries", MaxBatchEntries)
+	}
+	for i := range entries {
+		e := &entries[i]
+		if err := checkEntry(e.Key, e.Value); err != nil {
+			return 0, fmt.Errorf("%w (entry %d)", err, i)
+		}
+		size += len(e.Key) + len(e.Value)
+	}
+	if size > MaxBatchSize {
+		return 0, tooLarge("a batch", size, "bytes", MaxBatchSize)
+	}
+	return size, nil
+}
+
+func (r Range) check() error {
+	if n := max(len(r.Prefix), len(r.From), len(r.To)); n > MaxKeySize {
+		return tooLarge("a range's key", n, "bytes", MaxKeySize)
+	}
+	return nil
+}

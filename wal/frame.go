@@ -1,0 +1,74 @@
+package wal
+
+import (
+	"bytes"
+	"encoding/binary"
+	"hash/crc32"
+)
+
+// A segment is a run of frames, one for each record. Integers are little-endian.
+//
+//	0      8          16       20           24           28
+//	| salt | position | length | record CRC | header CRC | record ...
+//
+// The salt is drawn afresh each time a file is used and is part of its name,
+// so frames left by an earlier use of a recycled file are never taken for
+// current ones.
+const headerSize = 28
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+func checksum(b []byte) uint32 { return crc32.Checksum(b, castagnoli) }
+
+func appendFrame(dst []byte, salt uint64, at Position, record []byte) []byte {
+	start := len(dst)
+	dst = binary.LittleEndian.AppendUint64(dst, salt)
+	dst = binary.LittleEndian.AppendUint64(dst, uint64(at))
+	dst = binary.LittleEndian.AppendUint32(dst, uint32(len(record)))
+	dst = binary.LittleEndian.AppendUint32(dst, checksum(record))
+	dst = binary.LittleEndian.AppendUint32(dst, checksum(dst[start:]))
+	return append(dst, record...)
+}
+
+// parseHeader returns the position in the frame header that begins b, if there
+// is a sound one with this salt.
+func parseHeader(b []byte, salt uint64) (Position, bool) {
+	if len(b) < headerSize ||
+		binary.LittleEndian.Uint64(b) != salt ||
+		binary.LittleEndian.Uint32(b[24:]) != checksum(b[:24]) {
+		return 0, false
+	}
+	return Position(binary.LittleEndian.Uint64(b[8:])), true
+}
+
+// parseFrame returns the record that begins b, if it is whole and is the one
+// expected.
+func parseFrame(b []byte, salt uint64, want Position) ([]byte, bool) {
+	if at, ok := parseHeader(b, salt); !ok || at != want {
+		return nil, false
+	}
+	end := headerSize + uint64(binary.LittleEndian.Uint32(b[16:]))
+	if end > uint64(len(b)) {
+		return nil, false
+	}
+	record := b[headerSize:end]
+	return record, checksum(record) == binary.LittleEndian.Uint32(b[20:])
+}
+
+// wasSynced reports whether b, the rest of a segment, proves that the record
+// at a position was once durable. A frame is written only after the one before
+// it has been synced, so the header of any later frame is such a proof. The
+// pieces of one frame prove nothing, in whatever order they reached the disk.
+func wasSynced(b []byte, salt uint64, at Position) bool {
+	mark := binary.LittleEndian.AppendUint64(nil, salt)
+	for {
+		i := bytes.Index(b, mark)
+		if i < 0 {
+			return false
+		}
+		if later, ok := parseHeader(b[i:], salt); ok && later > at {
+			return true
+		}
+		b = b[i+1:]
+	}
+}

@@ -1,0 +1,80 @@
+package lattice
+
+import (
+	"context"
+	"errors"
+
+	"github.com/lattice-kv/lattice/internal/batch"
+	"github.com/lattice-kv/lattice/internal/commit"
+)
+
+// A WriteOption changes how one write is made.
+type WriteOption struct{ noWait bool }
+
+// NoWait has a write refused at once if its tree is Saturated or has a backlog.
+// A write that is let in still waits for its sync.
+func NoWait() WriteOption { return WriteOption{noWait: true} }
+
+// Set stores a value under a key, and returns once that is durable. Like every
+// write, it keeps no reference to its arguments after it returns.
+func (t *Tree) Set(ctx context.Context, key string, value []byte, opts ...WriteOption) error {
+	return t.writeOne(ctx, batch.Op{Kind: batch.Set, Key: key, Value: value}, commit.Creates, opts)
+}
+
+// SetMany stores all the entries or none, and readers see them all at once. If a
+// key is repeated, its last value wins.
+func (t *Tree) SetMany(ctx context.Context, entries []Entry, opts ...WriteOption) error {
+	size, err := checkBatch(entries)
+	if err != nil {
+		return err
+	}
+	if len(entries) == 0 {
+		return t.db.usable(ctx)
+	}
+	w := commit.Write{Ops: sets(entries), Cost: batch.Cost(len(entries), int64(size)), Effect: commit.Creates}
+	return t.write(ctx, &w, opts)
+}
+
+// sets presents a caller's entries as a batch, without copying them.
+type sets []Entry
+
+func (s sets) Len() int          { return len(s) }
+func (s sets) At(i int) batch.Op { return batch.Op{Kind: batch.Set, Key: s[i].Key, Value: s[i].Value} }
+
+// Delete removes a key. It is not an error if the key has no value.
+func (t *Tree) Delete(ctx context.Context, key string, opts ...WriteOption) error {
+	return t.writeOne(ctx, batch.Op{Kind: batch.Delete, Key: key}, commit.Keeps, opts)
+}
+
+// DeleteRange removes every key in a range at once, at the cost of one small
+// write however many there are.
+func (t *Tree) DeleteRange(ctx context.Context, r Range, opts ...WriteOption) error {
+	if err := r.check(); err != nil {
+		return err
+	}
+	from, to, ok := r.bounds()
+	if !ok {
+		return t.db.usable(ctx)
+	}
+	return t.writeOne(ctx, batch.Op{Kind: batch.DeleteRange, Key: from, Value: []byte(to)}, commit.Keeps, opts)
+}
+
+func (t *Tree) writeOne(ctx context.Context, op batch.Op, effect commit.Effect, opts []WriteOption) error {
+	if err := checkEntry(op.Key, op.Value); err != nil {
+		return err
+	}
+	w := commit.Write{Op: op, Cost: batch.Cost(1, int64(len(op.Key)+len(op.Value))), Effect: effect}
+	return t.write(ctx, &w, opts)
+}
+
+// write is the way of every mutation into the pipeline.
+func (t *Tree) write(ctx context.Context, w *commit.Write, opts []WriteOption) error {
+	for _, o := range opts {
+		w.NoWait = w.NoWait || o.noWait
+	}
+	err := t.db.pipeline.Submit(ctx, &t.handle, w)
+	if refusal, ok := errors.AsType[*commit.Refusal](err); ok {
+		return (*SaturatedError)(refusal)
+	}
+	return err
+}
