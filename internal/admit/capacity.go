@@ -44,10 +44,8 @@ func (g *GroupSizer) Size() int64 { return g.size }
 
 // Observe learns from an append.
 func (g *GroupSizer) Observe(cost int64, took time.Duration) {
-	if took < g.sync {
+	if took < g.sync || cost <= minGroupBytes {
 		g.sync = took
-	} else if cost <= minGroupBytes {
-		g.sync += (took - g.sync) / 4
 	}
 	target := max(groupTime, g.sync)
 	fits := int64(float64(cost) * float64(target) / float64(max(took-g.sync, time.Microsecond)))
