@@ -8,6 +8,7 @@ package commit
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -89,7 +90,7 @@ func Start(cfg Config, pin store.Pin) (*Pipeline, error) {
 	p.committer.init(cfg.ArenaBytes)
 	p.materialiser.init()
 	if err := p.replay(pin); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("replaying the log from record %d, as %s directs: %w", pin.Keep, cfg.Store.Manifest(), err)
 	}
 	if err := p.trees.load(cfg.Store); err != nil {
 		return nil, err

@@ -85,6 +85,9 @@ func Open(cfg Config) (*Store, table.Pin, error) {
 	return s, pin, nil
 }
 
+// Manifest returns the file that says which tables, and so which pin, the store has.
+func (s *Store) Manifest() string { return s.tables.Manifest() }
+
 // Start says that the log bore out the pin.
 func (s *Store) Start() { s.tables.Start() }
 

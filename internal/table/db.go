@@ -5,10 +5,14 @@
 package table
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
+	"regexp"
+	"strings"
 	"sync"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -68,7 +72,7 @@ func Open(cfg Config) (*DB, error) {
 	o.EnsureDefaults()
 	var err error
 	if db.pebble, err = pebble.Open(cfg.Dir, o); err != nil {
-		return nil, db.explain(errors.Join(db.disk.err(), err))
+		return nil, cmp.Or(db.disk.err(), db.explainOpen(err))
 	}
 	db.writing = o.MakeWriterOptions(0, db.pebble.TableFormat())
 	db.watcher.Go(db.watch)
@@ -136,11 +140,26 @@ func (db *DB) explain(err error) error {
 	if info := pebble.ExtractDataCorruptionInfo(err); info != nil {
 		return fmt.Errorf("%w: %s: %w", fault.ErrCorrupt, info.Path, err)
 	}
-	if err != nil && pebble.IsCorruptionError(err) {
-		return fmt.Errorf("%w: %s: %w", fault.ErrCorrupt, db.cfg.Dir, err)
+	if pebble.IsCorruptionError(err) {
+		return fmt.Errorf("%w: %s: %w", fault.ErrCorrupt, db.Manifest(), err)
 	}
 	return err
 }
+
+var tableNumber = regexp.MustCompile(`file (\d+) \(type sstable\)`)
+
+// explainOpen is explain for the ways in which the manifest and the files can
+// disagree, which Pebble does not mark as damage.
+func (db *DB) explainOpen(err error) error {
+	if errors.Is(err, fs.ErrNotExist) || strings.Contains(err.Error(), "size mismatch") {
+		return fmt.Errorf("%w: %s or a table that it lists is damaged or missing: %s",
+			fault.ErrCorrupt, db.Manifest(), tableNumber.ReplaceAllString(err.Error(), "$1.sst"))
+	}
+	return db.explain(err)
+}
+
+// Manifest returns the path of the list of tables that Open read.
+func (db *DB) Manifest() string { return cmp.Or(db.disk.manifest, db.cfg.Dir) }
 
 // Reserve takes n bytes from the cache, in place of the last reservation. Calls
 // must not overlap.

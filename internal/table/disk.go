@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -27,6 +28,9 @@ type disk struct {
 	logger  *slog.Logger
 	// compacted is told of each write that a compaction makes.
 	compacted func(bytes int)
+
+	manifest    string                // the one that was read at Open
+	blobFailure atomic.Pointer[error] // the latest
 
 	stopOnce sync.Once
 	stopped  chan struct{}
@@ -116,7 +120,9 @@ func (d *disk) compactionEnded(err error) {
 }
 
 func (d *disk) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
-	if !strings.HasSuffix(name, ".sst") && !strings.HasSuffix(name, ".blob") {
+	blob := strings.HasSuffix(name, ".blob")
+	// A blob file that is being rewritten has no table to fail in its place.
+	if category == "pebble-blob-file-rewrite" || !blob && !strings.HasSuffix(name, ".sst") {
 		return &steadyFile{File: vfs.NewMemFile(nil), disk: d, path: name}, nil
 	}
 	d.mu.Lock()
@@ -125,7 +131,21 @@ func (d *disk) Create(name string, category vfs.DiskWriteCategory) (vfs.File, er
 	if pause > 0 {
 		d.sleep(pause)
 	}
-	return d.createTable(name, category, d.compacted)
+	f, err := d.createTable(name, category, d.compacted)
+	if err != nil {
+		return nil, err
+	}
+	if blob {
+		return blobFile{File: f, disk: d}, nil
+	}
+	return outputFile{File: f, disk: d, blobFailure: d.blobFailure.Load()}, nil
+}
+
+func (d *disk) Open(name string, opts ...vfs.OpenOption) (vfs.File, error) {
+	if strings.HasPrefix(d.PathBase(name), "MANIFEST-") {
+		d.manifest = name
+	}
+	return d.FS.Open(name, opts...)
 }
 
 func (d *disk) OpenDir(name string) (vfs.File, error) {
