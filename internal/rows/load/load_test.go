@@ -1,0 +1,132 @@
+package load
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"github.com/lattice-kv/lattice"
+	"github.com/lattice-kv/lattice/internal/rows"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// mapTree keeps what it is given, unless before returns an error.
+type mapTree struct {
+	values map[string]string
+	calls  int
+	before func(call int) error
+}
+
+func (m *mapTree) SetMany(ctx context.Context, entries []lattice.Entry, _ ...lattice.WriteOption) error {
+	m.calls++
+	if err := errors.Join(m.before(m.calls), ctx.Err()); err != nil {
+		return err
+	}
+	for _, e := range entries {
+		m.values[e.Key] = string(e.Value)
+	}
+	return nil
+}
+
+// numbered returns a file of n rows, enough for several batches, whose keys
+// start again after distinct of them.
+func numbered(n, distinct int) string {
+	var b strings.Builder
+	b.WriteString("id,n\n")
+	for i := range n {
+		fmt.Fprintf(&b, "%d,%d\n", i%distinct, i)
+	}
+	return b.String()
+}
+
+func load(ctx context.Context, t *testing.T, src io.Reader, before func(int) error) (*mapTree, Progress, error) {
+	t.Helper()
+	r, err := rows.Open(src, rows.Options{Key: []string{"id"}, MaxKeySize: 100, MaxValueSize: 100})
+	if err != nil {
+		t.Fatal(err)
+	}
+	tree := &mapTree{values: make(map[string]string), before: before}
+	progress, err := Run(ctx, tree, r, func(Progress, []*rows.BadRowError) {})
+	return tree, progress, err
+}
+
+func TestRefusalsAreRetriedInOrder(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const n, distinct = 5 * batchEntries, 1000
+		start := time.Now()
+		tree, got, err := load(t.Context(), t, strings.NewReader(numbered(n, distinct)+"1,2,3\n"), func(call int) error {
+			if call == 2 || call == 3 {
+				return &lattice.SaturatedError{RetryAfter: time.Minute}
+			}
+			return nil
+		})
+		want := Progress{Rows: n, BadRows: 1, Line: n + 2, Repeats: n - distinct, RepeatsExact: true}
+		if err != nil || got != want {
+			t.Fatalf("got %+v, %v; want %+v", got, err, want)
+		}
+		if waited := time.Since(start); waited != 2*time.Minute {
+			t.Errorf("waited %v for two hints of a minute", waited)
+		}
+		for i := n - distinct; i < n; i++ {
+			key := fmt.Sprint(i % distinct)
+			if want := fmt.Sprintf(`{"id":%q,"n":"%d"}`, key, i); tree.values[key] != want {
+				t.Fatalf("got %s, want %s", tree.values[key], want)
+			}
+		}
+	})
+}
+
+func TestProgressIsExactWhenStopped(t *testing.T) {
+	text := numbered(5*batchEntries, 5*batchEntries)
+	for _, cause := range []error{context.Canceled, lattice.ErrClosed} {
+		ctx, cancel := context.WithCancel(t.Context())
+		tree, got, err := load(ctx, t, strings.NewReader(text), func(call int) error {
+			if call < 2 {
+				return nil
+			}
+			if errors.Is(cause, context.Canceled) {
+				cancel()
+				return nil
+			}
+			return cause
+		})
+		cancel()
+		if !errors.Is(err, cause) || got.Rows == 0 || got.Rows != int64(len(tree.values)) || got.Line != got.Rows+1 {
+			t.Errorf("%v: got %+v, %v with %d keys written", cause, got, err, len(tree.values))
+		}
+	}
+}
+
+func TestCancelDoesNotWaitForInput(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		silent, w := io.Pipe()
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		src := io.MultiReader(strings.NewReader(numbered(2*batchEntries, 10)), silent)
+		if _, _, err := load(ctx, t, src, func(int) error { return nil }); !errors.Is(err, context.DeadlineExceeded) {
+			t.Error(err)
+		}
+		if err := w.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+}
+
+func TestFullKeySetStillKnowsItsKeys(t *testing.T) {
+	var entries []lattice.Entry
+	for i := range 20 {
+		entries = append(entries, lattice.Entry{Key: fmt.Sprint(i)})
+	}
+	s := newKeySet(16)
+	if first, second := s.add(entries), s.add(entries); first != 0 || second != 12 || !s.overflowed {
+		t.Errorf("repeats %d then %d, overflowed %v", first, second, s.overflowed)
+	}
+}
