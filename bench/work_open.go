@@ -46,10 +46,13 @@ func fillForReopen(c *child) error {
 // crashWithBacklog keeps the materialiser from writing tables, writes until
 // the store holds all the recent writes it will take, and dies by SIGKILL.
 func crashWithBacklog(c *child) error {
-	store, err := openLattice(c.storeDir(), &lattice.Options{FS: blockWritesUnder(filepath.Join(c.storeDir(), "scratch"))})
+	block := &errorfs.Toggle{Injector: blockWritesUnder(filepath.Join(c.storeDir(), "scratch"))}
+	store, err := openLattice(c.storeDir(), &lattice.Options{FS: errorfs.Wrap(vfs.Default, block)})
 	if err != nil {
 		return err
 	}
+	block.On() // only now, because Open itself writes there
+
 	var acknowledged atomic.Int64
 	failed := make(chan error, 1)
 	go func() {
@@ -84,15 +87,14 @@ func crashWithBacklog(c *child) error {
 	return syscall.Kill(os.Getpid(), syscall.SIGKILL)
 }
 
-// blockWritesUnder returns the real filesystem, except that a write to a file
-// under dir never returns.
-func blockWritesUnder(dir string) vfs.FS {
-	return errorfs.Wrap(vfs.Default, errorfs.InjectorFunc(func(op errorfs.Op) error {
+// blockWritesUnder makes a write to a file under dir never return.
+func blockWritesUnder(dir string) errorfs.Injector {
+	return errorfs.InjectorFunc(func(op errorfs.Op) error {
 		if (op.Kind == errorfs.OpFileWrite || op.Kind == errorfs.OpFileWriteAt) && strings.Contains(op.Path, dir) {
 			select {}
 		}
 		return nil
-	}))
+	})
 }
 
 // measureOpen times Open on the store that the previous job left, and checks
