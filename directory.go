@@ -36,7 +36,7 @@ func openDirectory(disk vfs.FS, path string, mustExist bool) (*directory, error)
 	// Nothing is touched, not even the lock, until the format is known to be ours.
 	_, err := readFormat(disk, path)
 	if errors.Is(err, fs.ErrNotExist) && !mustExist {
-		err = durable.MkdirAll(disk, path)
+		err = disk.MkdirAll(path, 0o700)
 	}
 	if err != nil {
 		return nil, err
@@ -63,13 +63,20 @@ func openDirectory(disk vfs.FS, path string, mustExist bool) (*directory, error)
 	d.origin, err = readFormat(disk, path)
 	if errors.Is(err, fs.ErrNotExist) {
 		d.origin = rand.Uint64() | 1
-		text := fmt.Appendf(nil, formatHeader+formatOrigin, formatVersion, d.origin)
-		err = durable.Install(disk, disk.PathJoin(path, formatFile+".tmp"), disk.PathJoin(path, formatFile), text)
+		err = writeFormat(disk, path, d.origin)
 	}
 	if err != nil {
 		return nil, errors.Join(err, d.lock.Close())
 	}
 	return d, nil
+}
+
+func writeFormat(disk vfs.FS, dir string, origin uint64) error {
+	if err := durable.SyncAncestors(disk, dir); err != nil {
+		return err
+	}
+	path := disk.PathJoin(dir, formatFile)
+	return durable.Install(disk, path+".tmp", path, fmt.Appendf(nil, formatHeader+formatOrigin, formatVersion, origin))
 }
 
 // readFormat returns the origin of the store in dir. An error that matches

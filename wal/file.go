@@ -59,7 +59,7 @@ type FileLog struct {
 
 var _ Log = (*FileLog)(nil)
 
-// OpenFile opens the log in dir, creating the directory if need be.
+// OpenFile opens the log in dir, creating the directory in its parent if need be.
 func OpenFile(dir string, opts FileOptions) (*FileLog, error) {
 	l := &FileLog{
 		disk:         cmp.Or(opts.FS, vfs.Default),
@@ -67,7 +67,7 @@ func OpenFile(dir string, opts FileOptions) (*FileLog, error) {
 		segmentBytes: cmp.Or(opts.SegmentBytes, defaultSegmentBytes),
 		next:         First,
 	}
-	if err := durable.MkdirAll(l.disk, dir); err != nil {
+	if err := durable.Mkdir(l.disk, dir); err != nil {
 		return nil, err
 	}
 	names, err := l.disk.List(dir)

@@ -5,6 +5,7 @@ package durable
 import (
 	"errors"
 	"io/fs"
+	"syscall"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -19,25 +20,23 @@ func SyncDir(disk vfs.FS, dir string) error {
 	return errors.Join(d.Sync(), d.Close())
 }
 
-// MkdirAll creates dir and its missing parents, and makes their entries
-// durable. It syncs the entry of a dir that exists too, because whoever made
-// it may have stopped before doing so.
-func MkdirAll(disk vfs.FS, dir string) error {
-	parent := disk.PathDir(dir)
-	if parent == dir {
-		return nil
-	}
-	if _, err := disk.Stat(parent); errors.Is(err, fs.ErrNotExist) {
-		if err := MkdirAll(disk, parent); err != nil {
-			return err
-		}
-	}
+// Mkdir creates dir if need be, and makes its entry durable. It syncs one that
+// exists too, because whoever made it may have stopped before doing so.
+func Mkdir(disk vfs.FS, dir string) error {
 	if err := disk.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	// A parent that may be entered but not read cannot be synced by anyone.
-	if err := SyncDir(disk, parent); !errors.Is(err, fs.ErrPermission) {
-		return err
+	return SyncDir(disk, disk.PathDir(dir))
+}
+
+// SyncAncestors makes the whole path to dir durable. It passes over directories
+// that cannot be synced at all, since this process cannot have made them.
+func SyncAncestors(disk vfs.FS, dir string) error {
+	for parent := disk.PathDir(dir); parent != dir; dir, parent = parent, disk.PathDir(parent) {
+		err := SyncDir(disk, parent)
+		if err != nil && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, syscall.EROFS) && !errors.Is(err, syscall.EINVAL) {
+			return err
+		}
 	}
 	return nil
 }

@@ -55,7 +55,7 @@ type DB struct {
 // Open opens or creates the tables. Start must follow, once the caller has
 // checked the pin against the log.
 func Open(cfg Config) (*DB, error) {
-	if err := durable.MkdirAll(cfg.FS, cfg.Dir); err != nil {
+	if err := durable.Mkdir(cfg.FS, cfg.Dir); err != nil {
 		return nil, err
 	}
 	db := &DB{cfg: cfg, cache: pebble.NewCache(cfg.CacheBytes), changed: make(chan struct{}, 1), unreserve: func() {}}
