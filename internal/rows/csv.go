@@ -2,8 +2,10 @@ package rows
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"unicode/utf8"
 )
 
@@ -21,7 +23,13 @@ type csvDecoder struct {
 
 	rec        record
 	key, value []byte
+	rowLine    int64 // of the last good row
+	remarks    []string
 }
+
+// footerKey matches the key of a row that closes a table without being data:
+// a spreadsheet's totals, or the fence of a Markdown block.
+var footerKey = regexp.MustCompile("(?i)^\\s*((grand )?totals?|sum|```)[\\s:/]*$")
 
 type column struct {
 	name    string
@@ -29,43 +37,48 @@ type column struct {
 	unnamed bool
 }
 
-// newCSV consumes the header, and returns notes on what it made of it.
-func newCSV(in *window, opts Options) (decoder, []string, error) {
+// newCSV consumes the header.
+func newCSV(in *window, opts Options) (decoder, error) {
 	h, err := findHeader(in, opts)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	if !h.isText() {
-		return nil, nil, fmt.Errorf("line %d: the header is %s", h.line, notUTF8)
+		return nil, fmt.Errorf("line %d: the header is %s", h.line, notUTF8)
 	}
 	d := &csvDecoder{in: in, dialect: h.dialect}
 	for _, name := range opts.Key {
 		i, err := h.column(name)
 		if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 		d.keys = append(d.keys, i)
 	}
 
-	var notes []string
 	if h.line > 1 && opts.HeaderLine == 0 {
-		notes = append(notes, fmt.Sprintf("the header is on line %d; what is above it is not imported", h.line))
+		d.remarks = append(d.remarks, fmt.Sprintf("the header is on line %d; what is above it is not imported", h.line))
 	}
 	for i, name := range h.names() {
 		unnamed := h.cells[i] == ""
 		d.columns = append(d.columns, column{name, append(appendJSONString(nil, []byte(name)), ':'), unnamed})
 		if !unnamed && name != h.cells[i] {
-			notes = append(notes, fmt.Sprintf("column %d repeats the name %q and is stored as %q", i+1, h.cells[i], name))
+			d.remarks = append(d.remarks, fmt.Sprintf("column %d repeats the name %q and is stored as %q", i+1, h.cells[i], name))
 		}
 	}
 	in.consume(h.end, h.line-1+h.lines)
-	return d, notes, nil
+	return d, nil
 }
+
+func (d *csvDecoder) notes() []string { return d.remarks }
 
 func (d *csvDecoder) next() (Row, int64, error) {
 	for {
 		line := d.in.line
 		text, err := d.readRecord()
+		if errors.Is(err, io.EOF) && footerKey.Match(d.key) {
+			d.remarks = append(d.remarks,
+				fmt.Sprintf("line %d looks like a footer, and was imported under the key %q", d.rowLine, d.key))
+		}
 		if err != nil {
 			return Row{}, 0, err
 		}
@@ -75,7 +88,7 @@ func (d *csvDecoder) next() (Row, int64, error) {
 		if reason := d.fault(text, line); reason != "" {
 			return Row{}, 0, &BadRowError{line, reason}
 		}
-		d.key = d.key[:0]
+		d.key, d.rowLine = d.key[:0], line
 		for i, position := range d.keys {
 			d.key = appendKeyPart(d.key, d.rec.fields[position], i, len(d.keys))
 		}
@@ -161,7 +174,8 @@ func (d *csvDecoder) fault(text []byte, line int64) string {
 // encodeValue writes d.rec to d.value. An empty cell of an unnamed column is
 // left out: it comes from a separator at the end of each line.
 func (d *csvDecoder) encodeValue() {
-	value := append(d.value[:0], '{')
+	value := d.value[:0]
+	value = append(value, '{')
 	for i, field := range d.rec.fields {
 		c := &d.columns[i]
 		if c.unnamed && len(field) == 0 {

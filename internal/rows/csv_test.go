@@ -109,11 +109,18 @@ func TestUnclosedQuoteStopsAtTheLimit(t *testing.T) {
 }
 
 func TestNotes(t *testing.T) {
-	r, err := Open(strings.NewReader("Report\nid,a,a\n"), keyed("id"))
+	r, err := Open(strings.NewReader("Report\nid,a,a\n1,2,3\nTotal,2,3\n\n"), keyed("id"))
 	if err != nil {
 		t.Fatal(err)
 	}
-	want := []string{"the header is on line 2; what is above it is not imported", `column 3 repeats the name "a" and is stored as "a_2"`}
+	for err == nil {
+		_, err = r.Next()
+	}
+	want := []string{
+		"the header is on line 2; what is above it is not imported",
+		`column 3 repeats the name "a" and is stored as "a_2"`,
+		`line 4 looks like a footer, and was imported under the key "Total"`,
+	}
 	if !slices.Equal(r.Notes(), want) {
 		t.Errorf("got %q", r.Notes())
 	}

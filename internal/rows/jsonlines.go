@@ -36,6 +36,8 @@ func newJSONLines(in *window, key []string) (decoder, error) {
 	return d, nil
 }
 
+func (*jsonDecoder) notes() []string { return nil }
+
 func (d *jsonDecoder) next() (Row, int64, error) {
 	for {
 		line := d.in.line

@@ -75,6 +75,7 @@ const notUTF8 = "not valid UTF-8; save the file as UTF-8"
 type decoder interface {
 	// next returns the next row and the line that it starts on.
 	next() (Row, int64, error)
+	notes() []string
 }
 
 // Reader yields the rows of a stream in order.
@@ -82,7 +83,6 @@ type Reader struct {
 	in               *window
 	decoder          decoder
 	maxKey, maxValue int
-	notes            []string
 }
 
 // Open reads as far as the first row. The stream may be gzipped, and is UTF-8
@@ -105,7 +105,7 @@ func Open(src io.Reader, opts Options) (*Reader, error) {
 	if opts.Format == JSONLines || opts.Format == "" && opensLikeJSON(start) {
 		r.decoder, err = newJSONLines(in, opts.Key)
 	} else {
-		r.decoder, r.notes, err = newCSV(in, opts)
+		r.decoder, err = newCSV(in, opts)
 	}
 	if err != nil {
 		return nil, err
@@ -143,5 +143,6 @@ func (r *Reader) Next() (Row, error) {
 // Line returns the last line that has been read to its end.
 func (r *Reader) Line() int64 { return r.in.line - 1 }
 
-// Notes lists what Open decided that the user may not expect.
-func (r *Reader) Notes() []string { return r.notes }
+// Notes lists what the user may not expect in how the stream was read. The
+// list can grow when Next reaches the end.
+func (r *Reader) Notes() []string { return r.decoder.notes() }
