@@ -1,0 +1,177 @@
+// Package demo floods one tree of a scratch store beside a quiet one, and
+// prints what happens. Only the disk's speed is staged: the store is real, and
+// every figure is measured.
+package demo
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/lattice-kv/lattice"
+	"github.com/lattice-kv/lattice/latticetest"
+)
+
+const (
+	diskRate  = 16e6 // bytes a second, as are the next two
+	calmRate  = diskRate / 8
+	floodRate = diskRate * 10
+	quietRate = 50 // keys a second
+	deadline  = time.Second
+
+	// memoryBudget is small enough for the flood to fill it within seconds,
+	// so that the run shows where memory levels off.
+	memoryBudget = 32 << 20
+)
+
+// phase is a stretch of the run with one load on the busy tree.
+type phase struct {
+	name  string
+	lines int // of the table; each covers the same time
+	rate  float64
+}
+
+var (
+	calm     = phase{"calm", 4, calmRate}
+	flood    = phase{"flood", 10, floodRate}
+	recovery = phase{"recovery", 6, calmRate}
+)
+
+// Options shapes a run.
+type Options struct {
+	Duration time.Duration
+	Colour   bool
+}
+
+// Run plays the demo to out. It removes its store however it ends.
+func Run(ctx context.Context, out io.Writer, opts Options) error {
+	dir, err := os.MkdirTemp("", "lattice-demo-")
+	if err != nil {
+		return err
+	}
+	return errors.Join(runIn(ctx, dir, &screen{out: out, colour: opts.Colour}, opts.Duration), os.RemoveAll(dir))
+}
+
+func runIn(ctx context.Context, dir string, s *screen, duration time.Duration) (err error) {
+	disk := latticetest.NewDisk(vfs.Default)
+	db, err := lattice.Open(dir, &lattice.Options{FS: disk, MemoryBudget: memoryBudget})
+	if err != nil {
+		return err
+	}
+	defer func() {
+		disk.SetBandwidth(0) // nobody needs to watch a slow Close
+		err = errors.Join(err, db.Close())
+	}()
+	busy, err := db.Tree("busy")
+	if err != nil {
+		return err
+	}
+	quiet, err := db.Tree("quiet")
+	if err != nil {
+		return err
+	}
+
+	disk.SetBandwidth(diskRate)
+	r := &run{screen: s, busy: &busyWriter{tree: busy}, quiet: &quietWriter{tree: quiet}}
+	s.intro()
+	if err := r.play(ctx, duration); err != nil {
+		return err
+	}
+	result := r.result()
+	for _, err := range busy.Scan(ctx, lattice.Range{}) {
+		if err != nil {
+			return err
+		}
+		result.storedKeys++
+	}
+	s.summary(result)
+	return s.err
+}
+
+// run is one playing of the phases.
+type run struct {
+	screen *screen
+	busy   *busyWriter
+	quiet  *quietWriter
+	calls  sync.WaitGroup
+
+	start     time.Time
+	intervals []interval
+	floodEnd  time.Time
+	healthyAt time.Time // since when the busy tree has read Healthy; zero if it does not
+}
+
+// play returns once every call that it started has.
+func (r *run) play(ctx context.Context, duration time.Duration) error {
+	defer r.calls.Wait()
+	step := duration / time.Duration(calm.lines+flood.lines+recovery.lines)
+	r.start = time.Now()
+	from, due := r.start, r.start
+	for _, p := range []phase{calm, flood, recovery} {
+		for range p.lines {
+			due = due.Add(step)
+			in, err := r.offer(ctx, p, from, due)
+			if err != nil {
+				return err
+			}
+			from = from.Add(in.length)
+			r.intervals = append(r.intervals, in)
+			if r.screen.line(in); r.screen.err != nil {
+				return r.screen.err
+			}
+		}
+		if p == flood {
+			r.floodEnd = from
+		}
+	}
+	return nil
+}
+
+// offer keeps up the load of p between two times. The load is an open loop:
+// each call starts on schedule, in a goroutine of its own, whether or not the
+// earlier ones have returned.
+func (r *run) offer(ctx context.Context, p phase, from, until time.Time) (interval, error) {
+	// A tick's calls are capped, so that a suspended process does not wake up
+	// to a second's worth at once.
+	const maxCatchUp = 100 * time.Millisecond
+	ticker := time.NewTicker(2 * time.Millisecond)
+	defer ticker.Stop()
+
+	in := interval{phase: p}
+	now := from
+	for {
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			return in, ctx.Err()
+		}
+		last := now
+		now = time.Now()
+		elapsed := min(now.Sub(last), maxCatchUp).Seconds()
+		for range r.busy.pace.due(elapsed * p.rate / batchSize) {
+			r.calls.Go(func() { r.busy.write(ctx) })
+		}
+		for range r.quiet.pace.due(elapsed * quietRate) {
+			r.calls.Go(func() { r.quiet.write(ctx, now) })
+		}
+
+		state := r.busy.tree.State()
+		in.busyState, in.quietState = max(in.busyState, state), max(in.quietState, r.quiet.tree.State())
+		if state != lattice.Healthy {
+			r.healthyAt = time.Time{}
+		} else if r.healthyAt.IsZero() {
+			r.healthyAt = now
+		}
+		if !now.Before(until) {
+			break
+		}
+	}
+	in.at, in.length = now.Sub(r.start), now.Sub(from)
+	in.busy, in.quiet, in.memory = r.busy.take(), r.quiet.take(), processMemory()
+	return in, nil
+}
