@@ -1,0 +1,61 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lattice-kv/lattice"
+)
+
+const (
+	exitDone   = 0
+	exitFailed = 1
+	exitUsage  = 2
+	exitRetry  = 75 // EX_TEMPFAIL in sysexits.h
+)
+
+// usageError marks a mistake in the command line.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+var errInterrupted = errors.New("interrupted")
+
+// plainInterrupt words the error of a context that Ctrl-C ended. A write that
+// may have landed keeps its own error, which says so.
+func plainInterrupt(err error) error {
+	if errors.Is(err, context.Canceled) && !errors.Is(err, lattice.ErrOutcomeUnknown) {
+		return errInterrupted
+	}
+	return err
+}
+
+func exitStatus(err error) int {
+	_, usage := errors.AsType[usageError](err)
+	_, retry := lattice.RetryAfter(err)
+	switch {
+	case err == nil, errors.Is(err, syscall.EPIPE): // the reader, head say, has all it wants
+		return exitDone
+	case usage, errors.Is(err, lattice.ErrInvalid):
+		return exitUsage
+	case retry:
+		return exitRetry
+	}
+	return exitFailed
+}
+
+// reportError prints what cmd ended with, and returns the exit status.
+func reportError(cmd *cobra.Command, err error) int {
+	status := exitStatus(err)
+	if status != exitDone {
+		warn(cmd.ErrOrStderr(), plainInterrupt(err).Error())
+	}
+	if status == exitUsage {
+		cmd.PrintErrf("Run '%s --help' for usage.\n", cmd.CommandPath())
+	}
+	return status
+}

@@ -1,0 +1,25 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lattice-kv/lattice"
+)
+
+func newSetCommand() *cobra.Command {
+	s := store{create: true}
+	return s.bind(&cobra.Command{
+		Use:   "set TREE KEY VALUE",
+		Short: "Store a value under a key",
+		Long:  "Store a value under a key, creating the store and the tree if need be.",
+		Example: `  lattice set --dir data users ada "Ada Lovelace"
+  lattice set --dir data -- balances ada -5`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return s.withTree(cmd, args[0], func(ctx context.Context, tree *lattice.Tree) error {
+				return tree.Set(ctx, args[1], []byte(args[2]))
+			})
+		},
+	})
+}
