@@ -143,16 +143,16 @@ func (r *run) offer(ctx context.Context, p phase, from, until time.Time) (interv
 	defer ticker.Stop()
 
 	in := interval{phase: p}
-	now := from
+	last := from
 	for {
 		select {
 		case <-ticker.C:
 		case <-ctx.Done():
 			return in, ctx.Err()
 		}
-		last := now
-		now = time.Now()
+		now := time.Now()
 		elapsed := min(now.Sub(last), maxCatchUp).Seconds()
+		last = now
 		for range r.busy.pace.due(elapsed * p.rate / batchSize) {
 			r.calls.Go(func() { r.busy.write(ctx) })
 		}
@@ -171,7 +171,7 @@ func (r *run) offer(ctx context.Context, p phase, from, until time.Time) (interv
 			break
 		}
 	}
-	in.at, in.length = now.Sub(r.start), now.Sub(from)
+	in.at, in.length = last.Sub(r.start), last.Sub(from)
 	in.busy, in.quiet, in.memory = r.busy.take(), r.quiet.take(), processMemory()
 	return in, nil
 }
