@@ -108,7 +108,7 @@ func printImportSummary(out io.Writer, asJSON bool, s importJSON) error {
 		return printJSON(out, s)
 	}
 	line := fmt.Sprintf("imported %s into %s in %.1f s", counted(s.Rows, "row"), field(s.Tree), s.Seconds)
-	if s.Seconds >= 0.1 {
+	if s.Rows > 0 && s.Seconds >= 0.1 {
 		line += fmt.Sprintf(" (%s rows/s)", humanize.Comma(int64(float64(s.Rows)/s.Seconds)))
 	}
 	if s.Repeats > 0 {

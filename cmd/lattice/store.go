@@ -39,7 +39,7 @@ func (s *store) withDB(cmd *cobra.Command, use func(context.Context, *lattice.DB
 
 	db, err := lattice.Open(s.dir, &lattice.Options{MustExist: !s.create})
 	if !s.create && errors.Is(err, fs.ErrNotExist) && !errors.Is(err, lattice.ErrCorrupt) {
-		return fmt.Errorf("%w; set and import create a store", err)
+		return fmt.Errorf("no store in %s; set and import create one", s.dir)
 	} else if err != nil {
 		return err
 	}
