@@ -39,8 +39,8 @@ func (b *backlog) update(change func()) {
 	}
 }
 
-func (b *backlog) stop()             { b.update(func() { b.stopped = true }) }
-func (b *backlog) running(delta int) { b.update(func() { b.compactions += delta }) }
+func (b *backlog) stop()         { b.update(func() { b.stopped = true }) }
+func (b *backlog) running(n int) { b.update(func() { b.compactions = n }) }
 
 func (b *backlog) compacted(bytes int) {
 	b.update(func() { b.owed = max(b.owed-float64(bytes), -maxCredit) })

@@ -14,6 +14,7 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/sstable"
@@ -37,13 +38,14 @@ type Config struct {
 
 // A DB is the set of tables. Reads may run concurrently, with one Load.
 type DB struct {
-	cfg     Config
-	disk    *disk
-	pebble  *pebble.DB
-	cache   *pebble.Cache
-	writing sstable.WriterOptions
-	backlog backlog
-	readers readers
+	cfg       Config
+	disk      *disk
+	pebble    *pebble.DB
+	cache     *pebble.Cache
+	writing   sstable.WriterOptions
+	backlog   backlog
+	scheduler scheduler
+	readers   readers
 
 	loads     uint64
 	unreserve func()
@@ -68,44 +70,42 @@ func Open(cfg Config) (*DB, error) {
 
 	o := pebbleOptions(cfg.LoadBytes)
 	o.FS, o.Cache, o.Logger = db.disk, db.cache, pebbleLogger{cfg.Logger, db.disk}
-	o.EventListener = db.listener()
+	db.scheduler.backlog, db.scheduler.poke = &db.backlog, db.poke
+	o.EventListener, o.Experimental.CompactionScheduler = db.listener(), &db.scheduler
 	o.EnsureDefaults()
 	var err error
 	if db.pebble, err = pebble.Open(cfg.Dir, o); err != nil {
 		return nil, cmp.Or(db.disk.err(), db.explainOpen(err))
 	}
 	db.writing = o.MakeWriterOptions(0, db.pebble.TableFormat())
-	db.watcher.Go(db.watch)
 	if err := db.disk.err(); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
 	return db, nil
 }
 
-// Start lets the DB remove obsolete files, and retry what fails.
-func (db *DB) Start() { db.disk.start() }
+// Start lets the DB remove obsolete files, compact, and retry what fails.
+func (db *DB) Start() {
+	obsolete := db.disk.start()
+	db.scheduler.allow(true)
+	db.watcher.Go(func() {
+		for _, name := range obsolete {
+			_ = db.disk.Remove(name) // The next Open finds it obsolete again.
+		}
+		db.watch()
+	})
+}
 
 // listener's functions may be called with Pebble's mutex held.
 func (db *DB) listener() *pebble.EventListener {
 	return &pebble.EventListener{
-		CompactionBegin: func(pebble.CompactionInfo) { db.backlog.running(+1) },
 		CompactionEnd: func(info pebble.CompactionInfo) {
 			if Knob("TRACE", 0) == 1 {
-				s := info.String()
-				println(s[:min(len(s), 0)], info.Reason, info.Input[0].Level, len(info.Input[0].Tables), len(info.Input[len(info.Input)-1].Tables), "->", info.Output.Level, len(info.Output.Tables), info.Duration.Milliseconds(), db.backlog.sublevels)
+				println(info.Reason, info.Input[0].Level, len(info.Input[0].Tables), len(info.Input[len(info.Input)-1].Tables), "->", info.Output.Level, len(info.Output.Tables), info.Duration.Milliseconds(), "ms sub", db.backlog.sublevels)
 			}
-			db.disk.compactionEnded(info.Err)
-			db.backlog.running(-1)
-			select {
-			case db.changed <- struct{}{}:
-			default:
-			}
+			db.scheduler.ended(info.Err)
 		},
-		BlobFileRewriteBegin: func(pebble.BlobFileRewriteInfo) { db.backlog.running(+1) },
-		BlobFileRewriteEnd: func(info pebble.BlobFileRewriteInfo) {
-			db.disk.compactionEnded(info.Err)
-			db.backlog.running(-1)
-		},
+		BlobFileRewriteEnd: func(info pebble.BlobFileRewriteInfo) { db.scheduler.ended(info.Err) },
 		BackgroundError: func(err error) {
 			if !errors.Is(err, errStopped) {
 				db.cfg.Logger.Warn("background work on tables failed", "error", err)
@@ -117,15 +117,28 @@ func (db *DB) listener() *pebble.EventListener {
 	}
 }
 
-// watch calls refresh after compactions, which the listener cannot do itself.
+// watch does what Pebble's callbacks cannot, since they may hold its mutex.
 func (db *DB) watch() {
+	// Some compactions come due with time alone, or after a pause.
+	tick := time.NewTicker(250 * time.Millisecond)
+	defer tick.Stop()
 	for {
-		db.refresh()
 		select {
 		case <-db.changed:
+			db.scheduler.grant()
+			db.refresh()
+		case <-tick.C:
+			db.scheduler.grant()
 		case <-db.disk.stopped:
 			return
 		}
+	}
+}
+
+func (db *DB) poke() {
+	select {
+	case db.changed <- struct{}{}:
+	default:
 	}
 }
 
@@ -171,6 +184,7 @@ func (db *DB) Reserve(n int64) {
 
 // Stop makes a load or compaction in progress fail soon. Reads carry on.
 func (db *DB) Stop() {
+	db.scheduler.allow(false)
 	db.disk.stop()
 	db.backlog.stop()
 }

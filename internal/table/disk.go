@@ -37,22 +37,19 @@ type disk struct {
 
 	mu      sync.Mutex
 	started bool
-	held    []string      // removals put off until start
-	cut     error         // why Pebble is cut off
-	pause   time.Duration // before the next table, while they are failing
+	held    []string // removals put off until start
+	cut     error    // why Pebble is cut off
 }
 
 // start ends the opening of the store. Until then a failure is not retried,
 // and nothing is removed: Pebble reads a damaged manifest as a shorter one, and
-// would delete the tables that the lost part names.
-func (d *disk) start() {
+// would delete the tables that the lost part names. It returns the removals
+// that were put off.
+func (d *disk) start() (held []string) {
 	d.mu.Lock()
-	held := d.held
-	d.started, d.held = true, nil
-	d.mu.Unlock()
-	for _, name := range held {
-		_ = d.Remove(name) // The next Open finds it obsolete again.
-	}
+	defer d.mu.Unlock()
+	held, d.held, d.started = d.held, nil, true
+	return held
 }
 
 // stop fails all table writes from now on, and ends any retrying.
@@ -110,26 +107,11 @@ func (d *disk) persist(op func() error) {
 	}
 }
 
-// compactionEnded spaces out compactions that fail, which Pebble does not.
-func (d *disk) compactionEnded(err error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.pause = durable.Backoff(d.pause); err == nil {
-		d.pause = 0
-	}
-}
-
 func (d *disk) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
 	blob := strings.HasSuffix(name, ".blob")
 	// A blob file that is being rewritten has no table to fail in its place.
 	if category == "pebble-blob-file-rewrite" || !blob && !strings.HasSuffix(name, ".sst") {
 		return &steadyFile{File: vfs.NewMemFile(nil), disk: d, path: name}, nil
-	}
-	d.mu.Lock()
-	pause := d.pause
-	d.mu.Unlock()
-	if pause > 0 {
-		d.sleep(pause)
 	}
 	f, err := d.createTable(name, category, d.compacted)
 	if err != nil {

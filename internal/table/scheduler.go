@@ -1,0 +1,94 @@
+package table
+
+import (
+	"sync"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/lattice-kv/lattice/internal/durable"
+)
+
+// A scheduler decides when Pebble may start a compaction. It differs from
+// Pebble's own in starting none during Open, which would wait for it to end,
+// and in pausing after one has failed.
+type scheduler struct {
+	backlog *backlog
+	poke    func() // has grant called soon
+	pebble  pebble.DBForCompaction
+
+	mu      sync.Mutex
+	started bool
+	running int
+	pause   time.Duration
+	resume  time.Time
+}
+
+func (s *scheduler) Register(_ int, db pebble.DBForCompaction) { s.pebble = db }
+func (s *scheduler) Unregister()                               { s.allow(false) }
+func (s *scheduler) UpdateGetAllowedWithoutPermission()        { s.poke() }
+
+func (s *scheduler) allow(allowed bool) {
+	s.mu.Lock()
+	s.started = allowed
+	s.mu.Unlock()
+	s.poke()
+}
+
+// TrySchedule asks to start a compaction. If refused, Pebble waits for grant.
+func (s *scheduler) TrySchedule() (bool, pebble.CompactionGrantHandle) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.started || s.running >= s.pebble.GetAllowedWithoutPermission() || time.Now().Before(s.resume) {
+		return false, nil
+	}
+	s.running++
+	s.backlog.running(s.running)
+	return true, s
+}
+
+// grant starts the compactions that are waiting, as far as they are allowed.
+func (s *scheduler) grant() {
+	for {
+		if waiting, _ := s.pebble.GetWaitingCompaction(); !waiting {
+			return
+		}
+		if ok, _ := s.TrySchedule(); !ok {
+			return
+		}
+		if !s.pebble.Schedule(s) {
+			s.release()
+			return
+		}
+	}
+}
+
+func (s *scheduler) release() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.running--
+	s.backlog.running(s.running)
+}
+
+// ended notes how a compaction ended.
+func (s *scheduler) ended(err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err == nil {
+		s.pause = 0
+		return
+	}
+	s.pause = durable.Backoff(s.pause)
+	s.resume = time.Now().Add(s.pause)
+}
+
+// The rest makes a scheduler the handle of each compaction that it grants.
+
+func (s *scheduler) Started()                                          {}
+func (s *scheduler) MeasureCPU(pebble.CompactionGoroutineKind)         {}
+func (s *scheduler) CumulativeStats(pebble.CompactionGrantHandleStats) {}
+
+func (s *scheduler) Done() {
+	s.release()
+	s.poke()
+}
