@@ -38,7 +38,7 @@ func TestSummaryClaimsOnlyWhatHappened(t *testing.T) {
 		"read healthy throughout":       {healthyAtEnd: true},
 		"healthy 1.5 s after the flood": {whole: whole, healthyAtEnd: true, recoveredIn: 1500 * time.Millisecond},
 		"exactly as many":               {whole: whole, storedKeys: batchKeys},
-		"and 100 whose outcome":         {whole: whole, storedKeys: 2 * batchKeys},
+		"and 100 reported as":           {whole: whole, storedKeys: 2 * batchKeys},
 		"300 keys, but 100 were":        {whole: whole, storedKeys: 3 * batchKeys},
 		"99 keys, but 100 were":         {whole: whole, storedKeys: batchKeys - 1},
 	} {

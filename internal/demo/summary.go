@@ -61,7 +61,7 @@ func (r result) checkText() string {
 	case extra == 0:
 		return found + ", exactly as many as were accepted"
 	case extra > 0 && extra <= unknown:
-		return fmt.Sprintf("%s: those accepted, and %s whose outcome was reported as unknown", found, humanize.Comma(extra))
+		return fmt.Sprintf("%s: those accepted, and %s reported as outcome unknown", found, humanize.Comma(extra))
 	}
 	return fmt.Sprintf("%s, but %s were accepted: THIS IS A BUG", found, humanize.Comma(accepted))
 }
