@@ -8,6 +8,7 @@ import (
 	"iter"
 	"path"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -16,7 +17,7 @@ import (
 	"github.com/lattice-kv/lattice/latticetest"
 )
 
-var recoveryStride = flag.Int("crash.stride", 20, "cut power again during the recovery from every nth power cut")
+var recoveryStride = flag.Int("crash.stride", effort(20, 90), "cut power again during the recovery from every nth power cut")
 
 var errDisk = errors.New("input/output error")
 
@@ -29,7 +30,10 @@ type workload struct {
 	acknowledged, begun atomic.Int64 // counts of writes
 }
 
-func newWorkload() *workload {
+func newWorkload() *workload { return &workload{writes: script().writes, after: script().after} }
+
+// script is the part that all workloads share.
+var script = sync.OnceValue(func() *workload {
 	w := &workload{after: []contents{{}}, writes: []mutation{
 		setOne("a", "first", []byte("1")),
 		setMany("b", numbered("k", 20, 500, 1)),
@@ -50,7 +54,7 @@ func newWorkload() *workload {
 		w.after = append(w.after, next)
 	}
 	return w
-}
+})
 
 // lives returns the writes, split where the store is closed and reopened.
 func (w *workload) lives() [][]mutation { return [][]mutation{w.writes[:5], w.writes[5:]} }
@@ -176,7 +180,7 @@ func eachCall(t *testing.T, m *machine, work func() error) iter.Seq[call] {
 
 func TestPowerCutAtAnyCallKeepsAcknowledgedWritesAndWholeBatches(t *testing.T) {
 	t.Parallel()
-	for _, percent := range []int{0, 50, 100} {
+	for _, percent := range effort([]int{0, 50, 100}, []int{50}) {
 		t.Run(fmt.Sprint("unsynced", percent), func(t *testing.T) {
 			t.Parallel()
 			w, m := newWorkload(), newMachine()
@@ -197,12 +201,16 @@ func TestPowerCutDuringRecoveryLosesNothingMore(t *testing.T) {
 	t.Parallel()
 	w, m := newWorkload(), newMachine()
 	percents := []int{0, 50, 100}
-	var calls, cuts int
+	var (
+		calls, cuts int
+		outages     []outage
+	)
 	for c := range eachCall(t, m, func() error { return w.run(t.Context(), m) }) {
-		if calls++; calls%*recoveryStride != 0 {
-			continue
+		if calls++; calls%*recoveryStride == 0 {
+			outages = append(outages, w.cutPower(m, "before "+c.String(), percents[len(outages)%3], uint64(calls)))
 		}
-		first := w.cutPower(m, "before "+c.String(), percents[calls / *recoveryStride % 3], uint64(calls))
+	}
+	for _, first := range outages {
 		recoverStore := func() error {
 			db, err := lattice.Open(storeDir, unhurried(first.machine))
 			if err != nil {

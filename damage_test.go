@@ -16,7 +16,7 @@ import (
 	"github.com/lattice-kv/lattice"
 )
 
-var flipsPerKind = flag.Int("damage.flips", 80, "how many bits to flip, one at a time, in each kind of file")
+var flipsPerKind = flag.Int("damage.flips", effort(80, 20), "how many bits to flip, one at a time, in each kind of file")
 
 // storeToDamage returns a stopped machine with a store whose data is partly in
 // tables and partly in the log alone.

@@ -165,7 +165,7 @@ type machineFile struct {
 	machine *machine
 	name    string
 	isDir   bool
-	written int64    // the offset of the next Write
+	offset  int64    // of the next Read or Write
 	undo    []extent // what the writes since the last sync replaced on the disk
 }
 
@@ -175,9 +175,11 @@ type extent struct {
 }
 
 func (f *machineFile) Read(p []byte) (int, error) {
-	n, err := f.File.Read(p)
-	f.machine.bytesRead.Add(int64(n))
-	return n, err
+	n, err := f.ReadAt(p, f.offset)
+	if f.offset += int64(n); n > 0 {
+		return n, nil
+	}
+	return 0, err
 }
 
 func (f *machineFile) ReadAt(p []byte, offset int64) (int, error) {
@@ -187,8 +189,8 @@ func (f *machineFile) ReadAt(p []byte, offset int64) (int, error) {
 }
 
 func (f *machineFile) Write(p []byte) (int, error) {
-	n, err := f.WriteAt(p, f.written)
-	f.written += int64(n)
+	n, err := f.WriteAt(p, f.offset)
+	f.offset += int64(n)
 	return n, err
 }
 
@@ -203,10 +205,26 @@ func (f *machineFile) WriteAt(p []byte, offset int64) (int, error) {
 		return 0, err
 	}
 	f.undo = append(f.undo, extent{offset, old})
-	if _, err := f.onDisk.WriteAt(p, offset); err != nil {
-		return 0, err
+	return len(p), errors.Join(writeMem(f.onDisk, p, offset), writeMem(f.File, p, offset))
+}
+
+// writeMem is WriteAt for a file of a MemFS, which would grow the file a byte
+// at a time. Under the race detector that is most of a test's time.
+func writeMem(f vfs.File, p []byte, offset int64) error {
+	info, err := f.Stat()
+	if err != nil {
+		return err
 	}
-	return f.File.WriteAt(p, offset)
+	if growth := offset + int64(len(p)) - info.Size(); growth > 0 {
+		// Reading is the only way to move to the end.
+		if _, err := io.Copy(io.Discard, f); err != nil {
+			return err
+		}
+		if _, err := f.Write(make([]byte, growth)); err != nil {
+			return err
+		}
+	}
+	return errOf(f.WriteAt(p, offset))
 }
 
 func (f *machineFile) Sync() error {

@@ -2,10 +2,13 @@ package lattice_test
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"runtime/debug"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -34,6 +37,15 @@ func TestMain(m *testing.M) {
 		os.Exit(holdStore(dir))
 	}
 	goleak.VerifyTestMain(m)
+}
+
+// effort picks how much a long test does by default. The race detector makes
+// copying files twenty times slower, and is after other faults than these tests.
+func effort[T any](usual, withRaceDetector T) T {
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		return withRaceDetector
+	}
+	return usual
 }
 
 // small returns options under which a few hundred KiB are enough to make tables.
@@ -119,14 +131,13 @@ func brief(s string) string {
 
 // noise returns n bytes that do not compress and depend only on the seed.
 func noise(seed uint64, n int) []byte {
-	rng := rand.NewPCG(seed, 0)
+	var key [32]byte
+	binary.LittleEndian.PutUint64(key[:], seed)
 	b := make([]byte, n)
-	var word uint64
-	for i := range b {
-		if i%8 == 0 {
-			word = rng.Uint64()
-		}
-		b[i], word = byte(word), word>>8
+	// The repeats are too far apart for a block of a table to hold two.
+	filled, _ := rand.NewChaCha8(key).Read(b[:min(n, 40*kib+1)]) // It cannot fail.
+	for filled < n {
+		filled += copy(b[filled:], b[:filled])
 	}
 	return b
 }

@@ -18,7 +18,7 @@ import (
 
 var (
 	modelSeed  = flag.Uint64("model.seed", 1, "the model test's first seed")
-	modelSeeds = flag.Uint64("model.seeds", 16, "how many seeds the model test runs")
+	modelSeeds = flag.Uint64("model.seeds", effort[uint64](24, 4), "how many seeds the model test runs")
 	modelSteps = flag.Int("model.steps", 300, "how many steps the model test takes for each seed")
 )
 
