@@ -243,10 +243,20 @@ func TestFloodIsPaidForByItsOwnTree(t *testing.T) {
 			if hung {
 				awaitStandstill(t, f)
 			}
+			disk.SetSyncDelay(2 * time.Millisecond)
 			for i := range 30 {
 				awaitState(t, flooded, lattice.Throttled)
-				set(t, quiet, fmt.Sprint(i), "value")
-				wantState(t, quiet, lattice.Healthy)
+				// Three at once, so that a sample often finds one queued.
+				var results []<-chan error
+				for writer := range 3 {
+					results = append(results, start(setter(t.Context(), quiet, fmt.Sprint(i, writer), "value")))
+				}
+				for _, result := range results {
+					must(t, await(t, "a quiet write", result))
+				}
+				if state := quiet.State(); state != lattice.Healthy {
+					t.Fatalf("the quiet tree reads %v in round %d, with %+v", state, i, db.Stats())
+				}
 				if stats := db.Stats(); stats.QueuedBytes+stats.RecentBytes > opts.MemoryBudget {
 					t.Fatalf("%+v, on a budget of %d", stats, opts.MemoryBudget)
 				}
