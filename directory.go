@@ -57,7 +57,7 @@ func openDirectory(disk vfs.FS, path string, mustExist bool) (*directory, error)
 		if _, unopened := errors.AsType[*fs.PathError](err); unopened {
 			return nil, err
 		}
-		return nil, fmt.Errorf("%w: %w", fault.ErrLocked, err)
+		return nil, fmt.Errorf("%w by another process, or already open in this one (%w)", fault.ErrLocked, err)
 	}
 
 	d.origin, err = readFormat(disk, path)

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
@@ -18,13 +19,6 @@ import (
 const (
 	defaultSegmentBytes = 16 << 20
 	maxSpares           = 6
-
-	// A sync over blocks that were written before changes no metadata and costs
-	// about half as much. So once a run of small frames shows that syncs are
-	// the cost, zeros are written ahead of them, in proportion to the run.
-	smallFrameBytes = 96 << 10
-	smallRunFrames  = 8
-	maxZeroBytes    = 1 << 20
 )
 
 // FileOptions configures a FileLog. The zero value is valid.
@@ -48,7 +42,7 @@ type FileLog struct {
 	offset     int64
 	lastNumber uint64
 	frame      []byte
-	smallRun   int
+	ahead      writeAhead
 
 	mu       sync.Mutex // never held during I/O
 	segments []*segment // oldest first
@@ -127,14 +121,11 @@ func (l *FileLog) Append(_ context.Context, at Position, record []byte) error {
 func (l *FileLog) extend(at Position, record []byte) error {
 	l.frame = appendFrame(l.frame[:0], l.tail.salt, at, record)
 	size := len(l.frame)
-	if l.smallRun++; size > smallFrameBytes {
-		l.smallRun = 0
-	}
 	end := l.offset + int64(size)
-	if end > l.tail.written && l.smallRun >= smallRunFrames {
-		zeros := min(int64(l.smallRun)*int64(size), maxZeroBytes, max(l.segmentBytes-end, 0))
-		l.frame = append(l.frame, make([]byte, zeros)...)
+	if end > l.tail.written {
+		l.frame = append(l.frame, make([]byte, min(l.ahead.zeros(size), max(l.segmentBytes-end, 0)))...)
 	}
+	began := time.Now()
 	_, err := l.file.WriteAt(l.frame, l.offset)
 	if err == nil {
 		err = l.file.SyncData()
@@ -144,6 +135,7 @@ func (l *FileLog) extend(at Position, record []byte) error {
 		l.closeFile()
 		return err
 	}
+	l.ahead.observe(size, len(l.frame) > size, time.Since(began))
 	l.tail.written = max(l.tail.written, l.offset+int64(len(l.frame)))
 	l.offset = end
 	return nil

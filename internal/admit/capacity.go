@@ -44,7 +44,8 @@ func (g *GroupSizer) Size() int64 { return g.size }
 
 // Observe learns from an append.
 func (g *GroupSizer) Observe(cost int64, took time.Duration) {
-	if took < g.sync || cost <= minGroupBytes {
+	// If even the smallest groups are slow, it is the sync that takes the time.
+	if took < g.sync || g.size <= minGroupBytes {
 		g.sync = took
 	}
 	target := max(groupTime, g.sync)

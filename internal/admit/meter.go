@@ -17,11 +17,7 @@ type meter struct {
 	backlog bool          // the last group left writes waiting
 	taken   int64         // the cost of that group
 	at      time.Duration // when it was taken
-	moved   time.Duration // when the queue last drained anything, or was empty
 }
-
-// wake notes that the queue was empty until now.
-func (m *meter) wake(now time.Duration) { m.moved = now }
 
 func (m *meter) observe(taken int64, backlog bool, now time.Duration) {
 	if m.backlog || m.bytes > 0 {
@@ -29,13 +25,11 @@ func (m *meter) observe(taken int64, backlog bool, now time.Duration) {
 		m.bytes, m.seconds = m.bytes*keep, m.seconds*keep
 	}
 	if m.backlog {
-		m.bytes, m.seconds = m.bytes+float64(m.taken), m.seconds+(now-max(m.at, m.moved)).Seconds()
+		m.bytes, m.seconds = m.bytes+float64(m.taken), m.seconds+(now-m.at).Seconds()
 	} else if m.bytes < 1 {
 		m.bytes, m.seconds = 0, 0
 	}
-	if m.backlog, m.taken, m.at = backlog, taken, now; taken > 0 {
-		m.moved = now
-	}
+	m.backlog, m.taken, m.at = backlog, taken, now
 }
 
 // time returns how long a backlog takes to drain, or zero if the queue has none
@@ -45,13 +39,4 @@ func (m *meter) time(bytes int64) time.Duration {
 		return 0
 	}
 	return time.Duration(min(float64(bytes)*m.seconds/m.bytes, time.Hour.Seconds()) * float64(time.Second))
-}
-
-// stalled returns how long the queue has drained nothing, if that is longer
-// than any healthy append. It may well last as long again.
-func (m *meter) stalled(now time.Duration) time.Duration {
-	if d := now - m.moved; d > windowTime {
-		return d
-	}
-	return 0
 }

@@ -59,9 +59,18 @@ func (q *Queue[W]) Wait(l *Lane[W], now time.Duration) time.Duration {
 	if l.Idle() {
 		return 0
 	}
-	// While this lane empties, each other one is served as much, if it has it.
-	ahead := min(l.bytes*int64(len(q.lanes)), q.bytes)
-	return max(q.meter.time(ahead), q.meter.stalled(now))
+	var wait time.Duration
+	// A quiet lane goes in the next group, however slowly the others drain.
+	if l.bytes > minGroupBytes || !q.quiet(l, l.bytes) {
+		// While this lane empties, each other one is served as much, if it has it.
+		wait = q.meter.time(min(l.bytes*int64(len(q.lanes)), q.bytes))
+	}
+	// A head that has waited longer than any healthy append shows a stall that
+	// the meter has yet to measure.
+	if waited := now - l.head.since; waited > windowTime {
+		wait = max(wait, waited)
+	}
+	return wait
 }
 
 // windowTime is how long a wait fills a lane's admission window.

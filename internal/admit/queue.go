@@ -80,9 +80,6 @@ func (q *Queue[W]) Len() int { return q.count }
 func (q *Queue[W]) Bytes() int64 { return q.bytes }
 
 func (q *Queue[W]) push(t *Ticket[W], l *Lane[W], now time.Duration) {
-	if q.count == 0 {
-		q.meter.wake(now)
-	}
 	t.lane, t.prev, t.next, t.left, t.since = l, l.tail, nil, t.Cost, now
 	if l.Idle() {
 		// A lane earns no credit by being idle.

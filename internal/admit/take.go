@@ -62,19 +62,22 @@ func (q *Queue[W]) NewRound() {
 	q.round, q.roundLanes, q.roundBytes, q.reserve = q.round+1, 0, 0, q.limits.Reserve
 }
 
-// quietLane returns a lane that may draw on the reserve, or nil. With its next
-// ticket it must have used less than half of the mean in this round, or next to
-// nothing.
+// quietLane returns a lane whose next ticket may draw on the reserve, or nil.
 func (q *Queue[W]) quietLane() *Lane[W] {
-	fair := max(q.roundBytes/(2*(q.roundLanes+1)), q.limits.Reserve/256)
 	for _, l := range q.lanes {
-		used := l.head.left
-		if l.round == q.round {
-			used += l.used
-		}
-		if used <= fair && l.head.left <= q.reserve {
+		if q.quiet(l, l.head.left) {
 			return l
 		}
 	}
 	return nil
+}
+
+// quiet reports whether the reserve would serve a lane so much more. With it,
+// the lane must have used under half of the round's mean, or next to nothing.
+func (q *Queue[W]) quiet(l *Lane[W], cost int64) bool {
+	used := cost
+	if l.round == q.round {
+		used += l.used
+	}
+	return cost <= q.reserve && used <= max(q.roundBytes/(2*(q.roundLanes+1)), q.limits.Reserve/256)
 }
