@@ -29,6 +29,7 @@ type Arena struct {
 
 	// Owned by the writer.
 	refs       []ref // every record, oldest first
+	indexed    int   // how many of them are in the index
 	tombstones tombstoneWriter
 }
 
@@ -51,13 +52,20 @@ func (a *Arena) Apply(op batch.Op, clock uint64) {
 		})
 		return
 	}
-	r, rec := a.heap.add(op, clock)
-	a.refs = append(a.refs, r)
-	a.index.put(&a.heap, r, rec)
+	a.refs = append(a.refs, a.heap.add(op, clock))
+	if len(a.refs)-a.indexed == putBatch {
+		a.indexRest()
+	}
+}
+
+func (a *Arena) indexRest() {
+	a.index.put(&a.heap, a.refs[a.indexed:])
+	a.indexed = len(a.refs)
 }
 
 // Publish shows readers everything applied so far, at once.
 func (a *Arena) Publish() {
+	a.indexRest()
 	a.published.Store(&Snapshot{arena: a, refs: a.refs, newest: last(a.refs), tombstones: a.tombstones.freeze()})
 }
 

@@ -34,6 +34,7 @@ type Cursor struct {
 	bounds Bounds
 	layers []Sorted
 	heads  []head // newest first
+	warmed byte
 }
 
 // A head is a place in one run.
@@ -133,10 +134,15 @@ func (c *Cursor) seek(h *head, bound []byte) {
 }
 
 func (c *Cursor) step(h *head) {
+	// In key order, records lie all over the arena.
+	const ahead = 16
+	n := len(h.rest) - 1
 	if c.bounds.Reverse {
-		h.rest = h.rest[:len(h.rest)-1]
-	} else {
-		h.rest = h.rest[1:]
+		if h.rest = h.rest[:n]; n%ahead == 0 {
+			c.warmed += h.pages.warm(h.rest[max(n-ahead, 0):])
+		}
+	} else if h.rest = h.rest[1:]; n%ahead == 0 {
+		c.warmed += h.pages.warm(h.rest[:min(ahead, n)])
 	}
 	c.load(h)
 }

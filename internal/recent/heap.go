@@ -50,6 +50,17 @@ func (p pages) at(r ref) record {
 	return p[r>>offsetBits][r&(1<<offsetBits-1)*recordAlign:]
 }
 
+// warm reads a byte from each of the first cache lines of some records. The
+// misses of such a loop overlap, where those of real work come one at a time.
+// The result is only to keep the compiler from dropping the reads.
+func (p pages) warm(refs []ref) (sum byte) {
+	for _, r := range refs {
+		rec := p.at(r)
+		sum += rec[0] + rec[min(64, len(rec)-1)] + rec[min(128, len(rec)-1)]
+	}
+	return sum
+}
+
 // A heap stores records in pages that never move.
 type heap struct {
 	shared atomic.Pointer[pages]
@@ -64,7 +75,7 @@ func (h *heap) init() { h.shared.Store(&pages{nil}) }
 
 func (h *heap) pages() pages { return *h.shared.Load() }
 
-func (h *heap) add(op batch.Op, clock uint64) (ref, record) {
+func (h *heap) add(op batch.Op, clock uint64) ref {
 	keySize, valueSize := batch.PrefixSize+len(op.Key), 0
 	if op.Kind == batch.Set {
 		valueSize = batch.StoredSize(len(op.Value))
@@ -76,7 +87,7 @@ func (h *heap) add(op batch.Op, clock uint64) (ref, record) {
 	if op.Kind == batch.Set {
 		batch.AppendValue(filled, clock, op.Value)
 	}
-	return r, rec
+	return r
 }
 
 func (h *heap) alloc(n int) (ref, record) {

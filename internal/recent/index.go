@@ -22,21 +22,22 @@ func (x *index) init(keys int) {
 	x.slots.Store(&slots)
 }
 
+func (x *index) hash(key []byte) uint32 { return uint32(maphash.Bytes(x.seed, key)) }
+
 // find returns the slot of a key and the record in it, or else the empty slot
 // where the key belongs.
-func (x *index) find(h *heap, key []byte) (slot *atomic.Uint64, hash uint32, r ref, rec record) {
+func (x *index) find(h *heap, key []byte, hash uint32) (slot *atomic.Uint64, r ref, rec record) {
 	slots := *x.slots.Load()
 	mask := uint32(len(slots) - 1)
-	hash = uint32(maphash.Bytes(x.seed, key))
 	for i := hash; ; i++ {
 		slot = &slots[i&mask]
 		v := slot.Load()
 		if v == 0 {
-			return slot, hash, noRef, nil
+			return slot, noRef, nil
 		}
 		if uint32(v>>32) == hash {
 			if rec = h.pages().at(ref(v)); bytes.Equal(rec.key(), key) {
-				return slot, hash, ref(v), rec
+				return slot, ref(v), rec
 			}
 		}
 	}
@@ -44,7 +45,7 @@ func (x *index) find(h *heap, key []byte) (slot *atomic.Uint64, hash uint32, r r
 
 // get returns the latest record of a key that is no later than newest.
 func (x *index) get(h *heap, key []byte, newest ref) (ref, record) {
-	_, _, r, rec := x.find(h, key)
+	_, r, rec := x.find(h, key, x.hash(key))
 	for r > newest {
 		r = rec.previous()
 		rec = h.pages().at(r)
@@ -52,13 +53,28 @@ func (x *index) get(h *heap, key []byte, newest ref) (ref, record) {
 	return r, rec
 }
 
-func (x *index) put(h *heap, r ref, rec record) {
-	slot, hash, previous, _ := x.find(h, rec.key())
-	rec.setPrevious(previous)
-	slot.Store(uint64(hash)<<32 | uint64(r))
-	if previous == noRef {
-		if x.keys++; x.keys > len(*x.slots.Load())/4*3 {
-			x.grow()
+// putBatch is the most records that put takes at once.
+const putBatch = 32
+
+// put adds records. It touches all their slots first, so that the cache misses overlap.
+func (x *index) put(h *heap, refs []ref) {
+	var hashes [putBatch]uint32
+	p, slots := h.pages(), *x.slots.Load()
+	for i, r := range refs {
+		hashes[i] = x.hash(p.at(r).key())
+	}
+	for _, hash := range hashes[:len(refs)] {
+		slots[hash&uint32(len(slots)-1)].Load()
+	}
+	for i, r := range refs {
+		rec := p.at(r)
+		slot, previous, _ := x.find(h, rec.key(), hashes[i])
+		rec.setPrevious(previous)
+		slot.Store(uint64(hashes[i])<<32 | uint64(r))
+		if previous == noRef {
+			if x.keys++; x.keys > len(*x.slots.Load())/4*3 {
+				x.grow()
+			}
 		}
 	}
 }

@@ -48,6 +48,7 @@ type DB struct {
 	readers   readers
 
 	loads     uint64
+	cuts      [][]byte // where the last large load was cut into tables
 	unreserve func()
 
 	changed chan struct{} // the shape of the tables has changed

@@ -9,14 +9,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/objstorage/objstorageprovider"
 	"github.com/cockroachdb/pebble/v2/sstable"
 	"github.com/cockroachdb/pebble/v2/vfs"
-
-	"github.com/lattice-kv/lattice/internal/batch"
 )
-
-// maxTreeCuts is how many tables a load may end early because a tree ends. A
-// table within one tree often overlaps nothing and is never compacted, but each
-// table costs a sync.
-const maxTreeCuts = 8
 
 // A Span is the stored keys in [Start, End).
 type Span struct{ Start, End []byte }
@@ -27,24 +20,20 @@ type Load struct {
 	deleted []Span // those not yet wholly written
 	paths   []string
 
-	table    *sstable.Writer // nil between tables
-	size     int64
-	tree     [batch.PrefixSize]byte
-	treeCuts int
+	cutter cutter
+	table  *sstable.Writer // nil between tables
 }
 
 // NewLoad starts a load that deletes some sorted, disjoint spans from the older
 // data. They do not affect the load's own keys. Close must follow.
 func (db *DB) NewLoad(deleted []Span) *Load {
 	db.loads++
-	return &Load{db: db, deleted: deleted}
+	return &Load{db: db, deleted: deleted, cutter: cutter{target: db.cfg.LoadBytes / Knob("LOADFILES", 12), old: db.cuts}}
 }
-
-var loadFiles = Knob("LOADFILES", 1)
 
 // Add adds a key after the last one. An empty value deletes it.
 func (l *Load) Add(key, value []byte) error {
-	if tree := [batch.PrefixSize]byte(key); l.table != nil && l.shouldCut(tree) {
+	if l.cutter.cutBefore(key, len(key)+len(value)) {
 		if err := l.finishTable(key); err != nil {
 			return err
 		}
@@ -52,19 +41,10 @@ func (l *Load) Add(key, value []byte) error {
 	if err := l.needTable(); err != nil {
 		return err
 	}
-	l.tree, l.size = [batch.PrefixSize]byte(key), l.size+int64(len(key)+len(value))
 	if len(value) == 0 {
 		return l.table.Delete(key)
 	}
 	return l.table.Set(key, value)
-}
-
-func (l *Load) shouldCut(tree [batch.PrefixSize]byte) bool {
-	if tree != l.tree && l.treeCuts < maxTreeCuts {
-		l.treeCuts++
-		return true
-	}
-	return l.size >= l.db.cfg.LoadBytes/loadFiles
 }
 
 func (l *Load) needTable() error {
@@ -78,7 +58,7 @@ func (l *Load) needTable() error {
 		return err
 	}
 	f = vfs.NewSyncingFile(f, vfs.SyncingFileOptions{BytesPerSync: 1 << 20})
-	l.paths, l.size = append(l.paths, path), 0
+	l.paths = append(l.paths, path)
 	l.table = sstable.NewWriter(objstorageprovider.NewFileWritable(f), db.writing)
 	return nil
 }
@@ -109,6 +89,9 @@ func (l *Load) finishTable(limit []byte) error {
 
 // Commit makes the load and its pin durable, and visible to new readers.
 func (l *Load) Commit(pin Pin) error {
+	if len(l.cutter.made) > 0 {
+		l.db.cuts = l.cutter.made
+	}
 	// The pin has a table to itself, or every load would overlap the last.
 	err := l.finishTable(pinKey)
 	if err == nil {

@@ -52,13 +52,13 @@ func pebbleOptions(loadBytes int64) *pebble.Options {
 		}
 	}
 	for i := range o.Levels {
-		o.TargetFileSizes[i] = max(loadBytes/Knob("FILES", 4), 64<<10)
+		o.TargetFileSizes[i] = max(loadBytes/Knob("FILES", 8), 64<<10)
 		o.Levels[i] = pebble.LevelOptions{
 			BlockSize:      int(Knob("BLOCK", 4096)),
-			IndexBlockSize: int(Knob("IBLOCK", 256<<10)),
+			IndexBlockSize: int(Knob("IBLOCK", 32<<10)),
 			FilterPolicy:   bloom.FilterPolicy(10),
 			Compression: func() *sstable.CompressionProfile {
-				if Knob("COMP", 0) == 1 {
+				if Knob("COMP", 1) == 1 {
 					return sstable.FastestCompression
 				}
 				return sstable.NoCompression
