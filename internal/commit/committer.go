@@ -204,7 +204,7 @@ func (p *Pipeline) acknowledge() {
 // expected. Most of those just answered are about to write again, and one sync
 // for all of them is cheaper than one for the first and another for the rest.
 func (p *Pipeline) gather(expected int) {
-	for seen, idle := -1, 0; idle < 2; {
+	for seen, idle := -1, 0; idle < 4; {
 		runtime.Gosched()
 		p.mu.Lock()
 		n, full := p.queue.Len(), p.queue.Bytes() >= p.committer.sizer.Size()

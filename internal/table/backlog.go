@@ -7,9 +7,10 @@ import "sync"
 // load is geared to compaction: each byte of it waits for compaction to write
 // some, and more for each further sublevel. At maxSublevels it waits outright.
 var (
-	easySublevels = int(Knob("EASY", 8))
-	maxSublevels  = int(Knob("MAXSUB", 32))
-	tollStep      = float64(Knob("TOLL", 50)) / 100
+	burstSublevels = int(Knob("BURST", 6))
+	easySublevels  = int(Knob("EASY", 8))
+	maxSublevels   = int(Knob("MAXSUB", 32))
+	tollStep       = float64(Knob("TOLL", 50)) / 100
 )
 
 // toll returns the bytes that compaction must write for each byte loaded.
@@ -48,6 +49,12 @@ func (b *backlog) compacted(bytes int) {
 
 func (b *backlog) measured(sublevels int, debt int64) {
 	b.update(func() { b.sublevels, b.debt = sublevels, debt })
+}
+
+func (b *backlog) depth() int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.sublevels
 }
 
 func (b *backlog) blockedLocked() bool {

@@ -9,6 +9,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/objstorage/objstorageprovider"
 	"github.com/cockroachdb/pebble/v2/sstable"
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"golang.org/x/sync/errgroup"
 )
 
 // A Span is the stored keys in [Start, End).
@@ -20,15 +21,19 @@ type Load struct {
 	deleted []Span // those not yet wholly written
 	paths   []string
 
-	cutter cutter
-	table  *sstable.Writer // nil between tables
+	cutter  cutter
+	table   *sstable.Writer // nil between tables
+	syncing errgroup.Group  // finished tables, so that the next need not wait for the disk
 }
 
 // NewLoad starts a load that deletes some sorted, disjoint spans from the older
 // data. They do not affect the load's own keys. Close must follow.
 func (db *DB) NewLoad(deleted []Span) *Load {
 	db.loads++
-	return &Load{db: db, deleted: deleted, cutter: cutter{target: db.cfg.LoadBytes / Knob("LOADFILES", 12), old: db.cuts}}
+	db.scheduler.loading(true)
+	l := &Load{db: db, deleted: deleted, cutter: cutter{target: db.cfg.LoadBytes / Knob("LOADFILES", 12), old: db.cuts}}
+	l.syncing.SetLimit(4)
+	return l
 }
 
 // Add adds a key after the last one. An empty value deletes it.
@@ -80,11 +85,11 @@ func (l *Load) finishTable(limit []byte) error {
 			return err
 		}
 	}
-	table := l.table
-	if l.table = nil; table == nil {
-		return nil
+	if l.table != nil {
+		l.syncing.Go(l.table.Close)
+		l.table = nil
 	}
-	return table.Close()
+	return nil
 }
 
 // Commit makes the load and its pin durable, and visible to new readers.
@@ -100,7 +105,7 @@ func (l *Load) Commit(pin Pin) error {
 	if err == nil {
 		err = l.finishTable(pinKey)
 	}
-	if err == nil {
+	if err = errors.Join(err, l.syncing.Wait()); err == nil {
 		err = l.db.pebble.Ingest(context.Background(), l.paths)
 	}
 	if err = errors.Join(err, l.db.disk.err()); err != nil {
@@ -113,9 +118,11 @@ func (l *Load) Commit(pin Pin) error {
 
 // Close removes what is left of a load that did not commit.
 func (l *Load) Close() {
+	defer l.db.scheduler.loading(false)
 	if l.table != nil {
 		_ = l.table.Close() // The load has failed already.
 	}
+	_ = l.syncing.Wait() // Likewise.
 	for _, path := range l.paths {
 		_ = l.db.cfg.FS.Remove(path) // The next Open clears the directory.
 	}

@@ -9,6 +9,9 @@ import (
 	"github.com/lattice-kv/lattice/internal/durable"
 )
 
+// burstGap is the longest time between two loads of one burst.
+const burstGap = 600 * time.Millisecond
+
 // A scheduler decides when Pebble may start a compaction. It differs from
 // Pebble's own in starting none during Open, which would wait for it to end,
 // and in pausing after one has failed.
@@ -22,6 +25,9 @@ type scheduler struct {
 	running int
 	pause   time.Duration
 	resume  time.Time
+
+	inLoad   bool
+	lastLoad time.Time
 }
 
 func (s *scheduler) Register(_ int, db pebble.DBForCompaction) { s.pebble = db }
@@ -39,12 +45,26 @@ func (s *scheduler) allow(allowed bool) {
 func (s *scheduler) TrySchedule() (bool, pebble.CompactionGrantHandle) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.started || s.running >= s.pebble.GetAllowedWithoutPermission() || time.Now().Before(s.resume) {
+	if !s.started || s.running >= s.pebble.GetAllowedWithoutPermission() || !s.dueLocked(time.Now()) {
 		return false, nil
 	}
 	s.running++
 	s.backlog.running(s.running)
 	return true, s
+}
+
+// dueLocked holds compaction back after a failure, and during a burst of loads
+// that has not yet piled up. The burst gets the whole disk, and one compaction
+// afterwards merges what several would have.
+func (s *scheduler) dueLocked(now time.Time) bool {
+	burst := s.inLoad || now.Sub(s.lastLoad) < burstGap
+	return !now.Before(s.resume) && (!burst || s.backlog.depth() >= burstSublevels)
+}
+
+func (s *scheduler) loading(inLoad bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.inLoad, s.lastLoad = inLoad, time.Now()
 }
 
 // grant starts the compactions that are waiting, as far as they are allowed.
