@@ -67,7 +67,7 @@ func (db *DB) open(dir string, opts *Options) error {
 	var pin store.Pin
 	db.store, pin, err = store.Open(store.Config{
 		FS: s.fs, Dir: db.dir.path, Logger: cfg.Logger,
-		MemoryBytes: s.budget - cfg.QueueBytes, ArenaBytes: cfg.ArenaBytes,
+		CacheBytes: s.budget - cfg.QueueBytes - cfg.ArenaBytes, ArenaBytes: cfg.ArenaBytes,
 	})
 	if err != nil {
 		return err

@@ -9,10 +9,11 @@ import (
 const meterMemory = time.Second
 
 // A meter measures how fast the queue drains, which is the rate of the slowest
-// stage behind it. It counts only time in which writes were left waiting: at
-// other times the rate is that of the callers, and says nothing of the store.
+// stage behind it. It goes by the time in which writes were left waiting. At
+// other times the rate is that of the callers, and is only a lower bound.
 type meter struct {
-	bytes, seconds float64 // decaying sums
+	// Decaying sums: of bytes and of time with a backlog, and of all bytes.
+	bytes, seconds, all float64
 
 	backlog bool          // the last group left writes waiting
 	taken   int64         // the cost of that group
@@ -20,23 +21,20 @@ type meter struct {
 }
 
 func (m *meter) observe(taken int64, backlog bool, now time.Duration) {
-	if m.backlog || m.bytes > 0 {
-		keep := math.Exp(-float64(now-m.at) / float64(meterMemory))
-		m.bytes, m.seconds = m.bytes*keep, m.seconds*keep
-	}
+	keep := math.Exp(-float64(now-m.at) / float64(meterMemory))
+	m.bytes, m.seconds, m.all = m.bytes*keep, m.seconds*keep, m.all*keep+float64(taken)
 	if m.backlog {
 		m.bytes, m.seconds = m.bytes+float64(m.taken), m.seconds+(now-m.at).Seconds()
-	} else if m.bytes < 1 {
-		m.bytes, m.seconds = 0, 0
 	}
 	m.backlog, m.taken, m.at = backlog, taken, now
 }
 
-// time returns how long a backlog takes to drain, or zero if the queue has none
-// or the rate is not known yet.
+// time returns how long so many bytes take to drain, or zero if the queue has no
+// backlog. It never looks much further ahead than it has looked back.
 func (m *meter) time(bytes int64) time.Duration {
-	if !m.backlog || m.bytes < 1 {
+	if !m.backlog || m.seconds == 0 {
 		return 0
 	}
-	return time.Duration(min(float64(bytes)*m.seconds/m.bytes, time.Hour.Seconds()) * float64(time.Second))
+	rate := max(m.bytes/m.seconds, m.all/meterMemory.Seconds(), 1)
+	return time.Duration(min(float64(bytes)/rate, 20*m.seconds) * float64(time.Second))
 }

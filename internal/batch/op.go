@@ -59,6 +59,10 @@ type Ops interface {
 // to size bytes. It includes their overhead, so that no op is free.
 func Cost(ops int, size int64) int64 { return size + 16*int64(ops) }
 
+// LargeValue is the size from which a value is kept apart from its key in the
+// tables. It fills a block by itself, so that costs a scan little.
+const LargeValue = 4 << 10
+
 // A stored value is a flags byte, the clock of the batch that wrote it, and
 // the user's bytes. No flags means that the version's origin is the one in the
 // store's FORMAT file.

@@ -30,6 +30,7 @@ type Arena struct {
 	// Owned by the writer.
 	refs       []ref // every record, oldest first
 	indexed    int   // how many of them are in the index
+	largeBytes int64
 	tombstones tombstoneWriter
 }
 
@@ -52,6 +53,9 @@ func (a *Arena) Apply(op batch.Op, clock uint64) {
 		})
 		return
 	}
+	if len(op.Value) >= batch.LargeValue {
+		a.largeBytes += int64(len(op.Value))
+	}
 	a.refs = append(a.refs, a.heap.add(op, clock))
 	if len(a.refs)-a.indexed == putBatch {
 		a.indexRest()
@@ -69,10 +73,15 @@ func (a *Arena) Publish() {
 	a.published.Store(&Snapshot{arena: a, refs: a.refs, newest: last(a.refs), tombstones: a.tombstones.freeze()})
 }
 
-// Size returns the memory that the arena takes. Only the writer may call it.
+// Size returns the memory that the arena takes. Large values count twice,
+// because they are copied when they are materialised. Only the writer may call it.
 func (a *Arena) Size() int64 {
-	return a.heap.size + entryOverhead*int64(len(a.refs)) + a.tombstones.size
+	return a.heap.size + entryOverhead*int64(len(a.refs)) + a.tombstones.size + a.largeBytes
 }
+
+// RecordBytes returns the size of all the records, and of the large values in
+// them. The writer must have finished.
+func (a *Arena) RecordBytes() (all, large int64) { return a.heap.size, a.largeBytes }
 
 // Snapshot returns what has been published.
 func (a *Arena) Snapshot() *Snapshot { return a.published.Load() }

@@ -31,21 +31,18 @@ func (s *Store) Get(tree batch.TreeID, key string) (Entry, error) {
 	*buf = tree.AppendKey((*buf)[:0], key)
 
 	// The tables may get ahead of the view. For one key that does no harm.
-	stored, known := s.view.Load().snapshot().get(*buf)
-	if !known {
-		tables, err := s.tables.NewReader()
-		if err != nil {
-			return Entry{}, err
-		}
-		defer tables.Close()
-		if stored, err = tables.Get(*buf); err != nil {
+	var e Entry
+	if stored, known := s.view.Load().snapshot().get(*buf); len(stored) > 0 {
+		e = ownEntry(key, stored)
+	} else if !known {
+		if err := s.tables.Get(*buf, func(stored []byte) { e = ownEntry(key, stored) }); err != nil {
 			return Entry{}, err
 		}
 	}
-	if len(stored) == 0 {
+	if e.Value == nil {
 		return Entry{}, fault.ErrNotFound
 	}
-	return ownEntry(key, stored), nil
+	return e, nil
 }
 
 // GetMany passes the entries of those keys that exist to found, all as of one moment.

@@ -22,8 +22,9 @@ import (
 type Config struct {
 	FS  vfs.FS
 	Dir string
-	// MemoryBytes is shared by the arenas and the cache, which has what they leave.
-	MemoryBytes int64
+	// CacheBytes is the size of the cache when there are no recent writes. It
+	// shrinks as they gather, by ArenaBytes at most.
+	CacheBytes int64
 	// ArenaBytes is the size at which the caller will seal an arena.
 	ArenaBytes int64
 	Logger     *slog.Logger
@@ -71,7 +72,7 @@ func Open(cfg Config) (*Store, table.Pin, error) {
 	var err error
 	s.tables, err = table.Open(table.Config{
 		FS: cfg.FS, Dir: cfg.FS.PathJoin(cfg.Dir, "tables"), Scratch: s.scratch,
-		CacheBytes: cfg.MemoryBytes, LoadBytes: cfg.ArenaBytes, Logger: cfg.Logger,
+		CacheBytes: cfg.CacheBytes, LoadBytes: cfg.ArenaBytes, Logger: cfg.Logger,
 	})
 	if err != nil {
 		return nil, table.Pin{}, err
@@ -132,7 +133,7 @@ func (s *Store) change(edit func(*view)) {
 		s.view.Store(&v)
 	}
 	step := s.reserveStep()
-	if n := min((v.size+s.activeSize.Load())/step*step, 2*s.cfg.ArenaBytes); n != s.reserved {
+	if n := min((v.size+s.activeSize.Load())/step*step, s.cfg.ArenaBytes); n != s.reserved {
 		s.reserved = n
 		s.tables.Reserve(n)
 	}

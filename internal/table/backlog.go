@@ -6,15 +6,13 @@ import "sync"
 // it away, and Pebble does nothing to slow loads down. So past easySublevels a
 // load is geared to compaction: each byte of it waits for compaction to write
 // some, and more for each further sublevel. At maxSublevels it waits outright.
-var (
-	burstSublevels = int(Knob("BURST", 6))
-	easySublevels  = int(Knob("EASY", 8))
-	maxSublevels   = int(Knob("MAXSUB", 32))
-	tollStep       = float64(Knob("TOLL", 50)) / 100
+const (
+	easySublevels = 6
+	maxSublevels  = 32
 )
 
 // toll returns the bytes that compaction must write for each byte loaded.
-func toll(sublevels int) float64 { return tollStep * float64(max(sublevels-easySublevels, 0)) }
+func toll(sublevels int) float64 { return float64(max(sublevels-easySublevels, 0)) / 2 }
 
 // A backlog tracks the work that compaction has yet to do.
 type backlog struct {
@@ -24,7 +22,7 @@ type backlog struct {
 	debt        int64
 	compactions int
 	owed        float64 // bytes of compaction that the load is waiting for
-	stopped     bool
+	geared      bool    // compaction is allowed to run, so there is something to wait for
 }
 
 // maxCredit lets loads and compaction run a little out of step.
@@ -40,7 +38,7 @@ func (b *backlog) update(change func()) {
 	}
 }
 
-func (b *backlog) stop()         { b.update(func() { b.stopped = true }) }
+func (b *backlog) gear(on bool)  { b.update(func() { b.geared = on }) }
 func (b *backlog) running(n int) { b.update(func() { b.compactions = n }) }
 
 func (b *backlog) compacted(bytes int) {
@@ -58,7 +56,7 @@ func (b *backlog) depth() int {
 }
 
 func (b *backlog) blockedLocked() bool {
-	return !b.stopped && (b.sublevels >= maxSublevels || b.compactions > 0 && b.owed > 0)
+	return b.geared && (b.sublevels >= maxSublevels || b.compactions > 0 && b.owed > 0)
 }
 
 // loaded waits until compaction has paid for bytes of a load.

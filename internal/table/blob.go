@@ -2,7 +2,7 @@ package table
 
 import "github.com/cockroachdb/pebble/v2/vfs"
 
-// A blobFile holds the large values of a table that a compaction is writing.
+// A blobFile holds the large values of a table that Pebble is writing.
 //
 // Pebble 2.1 panics if a blob file fails as it is being finished. So a failure
 // is kept from it here, and reported by the table, which is finished next.
@@ -33,7 +33,7 @@ func (f blobFile) Sync() error     { return f.hide(f.File.Sync()) }
 func (f blobFile) SyncData() error { return f.Sync() }
 func (f blobFile) Close() error    { return f.hide(f.File.Close()) }
 
-// An outputFile is a table that a compaction is writing. It fails if any blob
+// An outputFile is a table that Pebble is writing. It fails if any blob
 // file has failed since it was created, because that may have been its own.
 type outputFile struct {
 	vfs.File

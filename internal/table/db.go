@@ -1,18 +1,14 @@
 // Package table keeps materialised data in Pebble.
 //
-// Pebble's own log and memtable go unused. Data arrives only as a Load of
-// sorted tables, together with the Pin that says how much of the log they hold.
+// Pebble's own log is off. Data arrives only as a sorted Load, together with the
+// Pin that says how much of the log the tables then hold.
 package table
 
 import (
 	"cmp"
-	"encoding/binary"
 	"errors"
-	"fmt"
-	"io/fs"
 	"log/slog"
-	"regexp"
-	"strings"
+	"runtime"
 	"sync"
 	"time"
 
@@ -20,10 +16,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/sstable"
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"github.com/lattice-kv/lattice/internal/batch"
 	"github.com/lattice-kv/lattice/internal/durable"
-	"github.com/lattice-kv/lattice/internal/fault"
-	"github.com/lattice-kv/lattice/wal"
 )
 
 // Config configures a DB.
@@ -47,9 +40,10 @@ type DB struct {
 	scheduler scheduler
 	readers   readers
 
-	loads     uint64
-	cuts      [][]byte // where the last large load was cut into tables
-	unreserve func()
+	loads      uint64
+	cuts       [][]byte // where the last large load was cut into tables
+	flushRatio float64  // what the last flush wrote, over what it was given
+	unreserve  func()
 
 	changed chan struct{} // the shape of the tables has changed
 	watcher sync.WaitGroup
@@ -61,12 +55,12 @@ func Open(cfg Config) (*DB, error) {
 	if err := durable.Mkdir(cfg.FS, cfg.Dir); err != nil {
 		return nil, err
 	}
-	db := &DB{cfg: cfg, cache: pebble.NewCache(cfg.CacheBytes), changed: make(chan struct{}, 1), unreserve: func() {}}
+	db := &DB{cfg: cfg, cache: pebble.NewCache(cfg.CacheBytes), changed: make(chan struct{}, 1), unreserve: func() {}, flushRatio: 1}
 	defer db.cache.Unref()
 	db.backlog.init()
 	db.disk = &disk{
 		FS: cfg.FS, scratch: cfg.Scratch, logger: cfg.Logger,
-		compacted: db.backlog.compacted, stopped: make(chan struct{}),
+		compacted: db.compacted, stopped: make(chan struct{}),
 	}
 
 	o := pebbleOptions(cfg.LoadBytes)
@@ -100,12 +94,8 @@ func (db *DB) Start() {
 // listener's functions may be called with Pebble's mutex held.
 func (db *DB) listener() *pebble.EventListener {
 	return &pebble.EventListener{
-		CompactionEnd: func(info pebble.CompactionInfo) {
-			if Knob("TRACE", 0) == 1 {
-				println(info.Reason, info.Input[0].Level, len(info.Input[0].Tables), len(info.Input[len(info.Input)-1].Tables), "->", info.Output.Level, len(info.Output.Tables), info.Duration.Milliseconds(), "ms sub", db.backlog.sublevels)
-			}
-			db.scheduler.ended(info.Err)
-		},
+		CompactionEnd:      func(info pebble.CompactionInfo) { db.scheduler.ended(info.Err) },
+		FlushEnd:           func(info pebble.FlushInfo) { db.disk.flushEnded(info.Err) },
 		BlobFileRewriteEnd: func(info pebble.BlobFileRewriteInfo) { db.scheduler.ended(info.Err) },
 		BackgroundError: func(err error) {
 			if !errors.Is(err, errStopped) {
@@ -136,6 +126,18 @@ func (db *DB) watch() {
 	}
 }
 
+// readersFirst is how long a compaction stands aside for reads, after each write.
+const readersFirst = 10 * time.Millisecond
+
+// compacted is called after each write that a compaction makes. If reads could
+// use every core and no load needs the compaction, it slows to a crawl.
+func (db *DB) compacted(bytes int) {
+	db.backlog.compacted(bytes)
+	if int(db.readers.inUse.Load()) >= runtime.GOMAXPROCS(0) && !db.scheduler.inBurst() {
+		time.Sleep(readersFirst)
+	}
+}
+
 func (db *DB) poke() {
 	select {
 	case db.changed <- struct{}{}:
@@ -149,32 +151,6 @@ func (db *DB) refresh() {
 	db.backlog.measured(int(m.Levels[0].Sublevels), int64(m.Compact.EstimatedDebt))
 }
 
-// explain makes damage match ErrCorrupt, and names the file.
-func (db *DB) explain(err error) error {
-	if info := pebble.ExtractDataCorruptionInfo(err); info != nil {
-		return fmt.Errorf("%w: %s: %w", fault.ErrCorrupt, info.Path, err)
-	}
-	if pebble.IsCorruptionError(err) {
-		return fmt.Errorf("%w: %s: %w", fault.ErrCorrupt, db.Manifest(), err)
-	}
-	return err
-}
-
-var tableNumber = regexp.MustCompile(`file (\d+) \(type sstable\)`)
-
-// explainOpen is explain for the ways in which the manifest and the files can
-// disagree, which Pebble does not mark as damage.
-func (db *DB) explainOpen(err error) error {
-	if errors.Is(err, fs.ErrNotExist) || strings.Contains(err.Error(), "size mismatch") {
-		return fmt.Errorf("%w: %s or a table that it lists is damaged or missing: %s",
-			fault.ErrCorrupt, db.Manifest(), tableNumber.ReplaceAllString(err.Error(), "$1.sst"))
-	}
-	return db.explain(err)
-}
-
-// Manifest returns the path of the list of tables that Open read.
-func (db *DB) Manifest() string { return cmp.Or(db.disk.manifest, db.cfg.Dir) }
-
 // Reserve takes n bytes from the cache, in place of the last reservation. Calls
 // must not overlap.
 func (db *DB) Reserve(n int64) {
@@ -187,7 +163,6 @@ func (db *DB) Reserve(n int64) {
 func (db *DB) Stop() {
 	db.scheduler.allow(false)
 	db.disk.stop()
-	db.backlog.stop()
 }
 
 // Close closes the tables. No load or reader may be in use.
@@ -195,45 +170,5 @@ func (db *DB) Close() error {
 	db.Stop()
 	db.watcher.Wait()
 	db.readers.expire()
-	if Knob("TRACE", 0) == 1 {
-		println(db.pebble.Metrics().String())
-	}
 	return db.pebble.Close()
-}
-
-// A Pin ties the tables to the log.
-type Pin struct {
-	// Next is the first record whose batches are not in the tables.
-	Next wal.Position
-	// Keep is the first record that replay needs. It is before Next if a batch
-	// had fragments in the log and had not yet committed.
-	Keep wal.Position
-	// Clock is at least every version in the tables.
-	Clock uint64
-}
-
-var pinKey = batch.Meta.AppendKey(nil, "pin")
-
-func (p Pin) encode() []byte {
-	b := binary.LittleEndian.AppendUint64(nil, uint64(p.Next))
-	b = binary.LittleEndian.AppendUint64(b, uint64(p.Keep))
-	return binary.LittleEndian.AppendUint64(b, p.Clock)
-}
-
-// Pin reads the pin of the last load.
-func (db *DB) Pin() (Pin, error) {
-	r, err := db.NewReader()
-	if err != nil {
-		return Pin{}, err
-	}
-	defer r.Close()
-	b, err := r.Get(pinKey)
-	if b == nil {
-		return Pin{Next: wal.First, Keep: wal.First}, err
-	}
-	var p Pin
-	if _, err := binary.Decode(b, binary.LittleEndian, &p); err != nil {
-		return Pin{}, fmt.Errorf("%w: %s: the pin: %w", fault.ErrCorrupt, db.cfg.Dir, err)
-	}
-	return p, nil
 }

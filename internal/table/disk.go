@@ -26,8 +26,10 @@ type disk struct {
 	vfs.FS
 	scratch string
 	logger  *slog.Logger
-	// compacted is told of each write that a compaction makes.
-	compacted func(bytes int)
+	// These are told of each write that a compaction or a flush makes.
+	compacted  func(bytes int)
+	flushed    atomic.Pointer[func(bytes int)]
+	flushPause atomic.Int64 // a time.Duration
 
 	manifest    string                // the one that was read at Open
 	blobFailure atomic.Pointer[error] // the latest
@@ -50,6 +52,21 @@ func (d *disk) start() (held []string) {
 	defer d.mu.Unlock()
 	held, d.held, d.started = d.held, nil, true
 	return held
+}
+
+func (d *disk) isStarted() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.started
+}
+
+// flushEnded notes how a flush ended.
+func (d *disk) flushEnded(err error) {
+	var pause time.Duration
+	if err != nil {
+		pause = durable.Backoff(time.Duration(d.flushPause.Load()))
+	}
+	d.flushPause.Store(int64(pause))
 }
 
 // stop fails all table writes from now on, and ends any retrying.
@@ -98,10 +115,7 @@ func (d *disk) persist(op func() error) {
 			return
 		}
 		d.logger.Warn("cannot update the list of tables", "error", err)
-		d.mu.Lock()
-		started := d.started
-		d.mu.Unlock()
-		if !started || !d.sleep(pause) {
+		if !d.isStarted() || !d.sleep(pause) {
 			d.cutOff(err)
 		}
 	}
@@ -113,7 +127,15 @@ func (d *disk) Create(name string, category vfs.DiskWriteCategory) (vfs.File, er
 	if category == "pebble-blob-file-rewrite" || !blob && !strings.HasSuffix(name, ".sst") {
 		return &steadyFile{File: vfs.NewMemFile(nil), disk: d, path: name}, nil
 	}
-	f, err := d.createTable(name, category, d.compacted)
+	wrote := d.compacted
+	if category == "pebble-memtable-flush" {
+		// Pebble retries a failed flush at once.
+		if pause := d.flushPause.Load(); pause > 0 && !blob {
+			d.sleep(time.Duration(pause))
+		}
+		wrote = *d.flushed.Load()
+	}
+	f, err := d.createTable(name, category, wrote)
 	if err != nil {
 		return nil, err
 	}

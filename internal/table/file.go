@@ -94,6 +94,9 @@ func (d steadyDir) Sync() error {
 // the system call cheap, small enough not to hold up the log on a slow disk.
 const tableWriteBytes = 128 << 10
 
+// writeBackBytes is how much of a table may be dirty before write-back starts.
+const writeBackBytes = 1 << 20
+
 var tableBuffers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, tableWriteBytes) }}
 
 // A tableFile is a table being written, by a load or by a compaction.

@@ -1,24 +1,18 @@
 package table
 
 import (
+	"bytes"
 	"fmt"
 	"log/slog"
-	"os"
 	"runtime"
-	"strconv"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
 	"github.com/cockroachdb/pebble/v2/sstable"
-)
 
-// Knob is temporary.
-func Knob(name string, def int64) int64 {
-	if v, err := strconv.ParseInt(os.Getenv("K_"+name), 10, 64); err == nil {
-		return v
-	}
-	return def
-}
+	"github.com/lattice-kv/lattice/internal/batch"
+)
 
 // pebbleFormat is part of the store's format: raising it needs a new version.
 const pebbleFormat = pebble.FormatValueSeparation
@@ -26,45 +20,50 @@ const pebbleFormat = pebble.FormatValueSeparation
 // pebbleOptions shapes the tables for loads of about loadBytes each.
 func pebbleOptions(loadBytes int64) *pebble.Options {
 	o := &pebble.Options{
-		FormatMajorVersion: pebble.FormatMajorVersion(Knob("FMT", int64(pebbleFormat))),
-		// Everything arrives by ingestion, so the memtable stays empty.
-		DisableWAL:          true,
-		MemTableSize:        64 << 10,
-		MaxManifestFileSize: 1 << 20,
+		FormatMajorVersion: pebbleFormat,
+		DisableWAL:         true,
+		// A flushed load is larger than this, so it bypasses the memtable.
+		MemTableSize: 64 << 10,
+		// The backlog slows loads down smoothly. Pebble must not also stall them.
+		MemTableStopWritesThreshold: 1 << 14,
+		L0StopWritesThreshold:       1 << 20,
 
-		L0CompactionThreshold:      int(Knob("L0T", 4)),
-		L0StopWritesThreshold:      1 << 20,
-		LBaseMaxBytes:              Knob("LBASE", 8) * loadBytes,
-		CompactionConcurrencyRange: func() (int, int) { return int(Knob("CMIN", 1)), max(2, runtime.GOMAXPROCS(0)/2) },
-		BytesPerSync:               int(Knob("BPS", 1024)) << 10,
+		LBaseMaxBytes:              4 * loadBytes,
+		FlushSplitBytes:            loadBytes,
+		CompactionConcurrencyRange: func() (lower, upper int) { return 1, max(2, runtime.GOMAXPROCS(0)/2) },
+		BytesPerSync:               writeBackBytes,
+		MaxManifestFileSize:        1 << 20, // It is also kept in memory.
+		MaxOpenFiles:               2048,
 	}
-	o.Experimental.L0CompactionConcurrency = int(Knob("L0C", 4))
-	o.Experimental.ReadSamplingMultiplier = -1
-	o.Experimental.LevelMultiplier = int(Knob("MULT", 10))
-	o.Experimental.EnableColumnarBlocks = func() bool { return Knob("COL", 1) == 1 }
-	o.Experimental.ValueSeparationPolicy = func() pebble.ValueSeparationPolicy {
+	for i := range o.Levels {
+		o.TargetFileSizes[i] = loadBytes / 4
+		o.Levels[i] = pebble.LevelOptions{
+			// Most of the cost of a block that is not cached is the same at any size.
+			BlockSize:      16 << 10,
+			IndexBlockSize: 128 << 10,
+			FilterPolicy:   bloom.FilterPolicy(10),
+			Compression:    func() *sstable.CompressionProfile { return sstable.FastestCompression },
+		}
+	}
+	o.TargetFileSizes[0] = loadBytes
+
+	x := &o.Experimental
+	x.L0CompactionConcurrency = 2
+	x.ReadSamplingMultiplier = -1 // Reads start no compactions.
+	x.EnableColumnarBlocks = func() bool { return true }
+	x.ValueSeparationPolicy = func() pebble.ValueSeparationPolicy {
 		return pebble.ValueSeparationPolicy{
-			Enabled:               true,
-			MinimumSize:           int(Knob("VSEP", 512)),
-			MaxBlobReferenceDepth: int(Knob("VDEPTH", 100)),
-			RewriteMinimumAge:     60e9,
+			Enabled:     true,
+			MinimumSize: batch.StoredSize(batch.LargeValue),
+			// Values are rewritten to free space, and hardly ever to bring them together.
+			MaxBlobReferenceDepth: 1000,
+			RewriteMinimumAge:     time.Minute,
 			TargetGarbageRatio:    0.2,
 		}
 	}
-	for i := range o.Levels {
-		o.TargetFileSizes[i] = max(loadBytes/Knob("FILES", 8), 64<<10)
-		o.Levels[i] = pebble.LevelOptions{
-			BlockSize:      int(Knob("BLOCK", 4096)),
-			IndexBlockSize: int(Knob("IBLOCK", 32<<10)),
-			FilterPolicy:   bloom.FilterPolicy(10),
-			Compression: func() *sstable.CompressionProfile {
-				if Knob("COMP", 1) == 1 {
-					return sstable.FastestCompression
-				}
-				return sstable.NoCompression
-			},
-		}
-	}
+	// A span of its own gives the pin a table of its own in a flush.
+	pin := pebble.KeyRange{Start: pinKey, End: append(bytes.Clone(pinKey), 0)}
+	x.SpanPolicyFunc = pebble.MakeStaticSpanPolicyFunc(bytes.Compare, pin, pebble.SpanPolicy{})
 	return o
 }
 

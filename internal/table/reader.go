@@ -1,13 +1,30 @@
 package table
 
 import (
+	"errors"
 	"sync"
+	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2"
 )
 
 // maxIdleReaders bounds the blocks that idle readers keep out of the cache's reach.
 const maxIdleReaders = 32
+
+// Get passes the stored value of a key, if it has one, to found. Unlike a
+// Reader, it stops at the newest table that has the key.
+func (db *DB) Get(key []byte, found func(stored []byte)) error {
+	db.readers.inUse.Add(1)
+	defer db.readers.inUse.Add(-1)
+	stored, closer, err := db.pebble.Get(key)
+	if err == nil {
+		found(stored)
+		err = closer.Close()
+	} else if errors.Is(err, pebble.ErrNotFound) {
+		return nil
+	}
+	return db.explain(err)
+}
 
 // A Reader sees the tables as they were when NewReader returned. What it
 // returns is valid until its next call.
@@ -26,9 +43,12 @@ type Reader struct {
 
 // readers is the pool of idle readers.
 type readers struct {
-	mu    sync.Mutex
-	epoch uint64
-	idle  []*Reader
+	inUse atomic.Int32
+
+	mu     sync.Mutex
+	epoch  uint64
+	idle   []*Reader
+	frozen *pebble.Iterator // if set, new readers are copies of it
 }
 
 // expire closes the idle readers, and marks those in use to be closed.
@@ -42,30 +62,55 @@ func (p *readers) expire() {
 	}
 }
 
-var l6 = Knob("L6F", 0) == 1
-
 // NewReader returns a reader that sees every load committed so far.
 func (db *DB) NewReader() (*Reader, error) {
 	p := &db.readers
 	p.mu.Lock()
 	if n := len(p.idle); n > 0 {
+		p.inUse.Add(1)
 		r := p.idle[n-1]
 		p.idle = p.idle[:n-1]
 		p.mu.Unlock()
 		return r, nil
 	}
-	epoch := p.epoch
+	r := &Reader{db: db, epoch: p.epoch}
+	var err error
+	if p.frozen != nil {
+		r.iter, err = p.frozen.Clone(pebble.CloneOptions{})
+	}
 	p.mu.Unlock()
-	iter, err := db.pebble.NewIter(&pebble.IterOptions{UseL6Filters: l6})
+	if r.iter == nil && err == nil {
+		r.iter, err = db.pebble.NewIter(nil)
+	}
 	if err != nil {
 		return nil, db.explain(err)
 	}
-	return &Reader{db: db, iter: iter, epoch: epoch}, nil
+	p.inUse.Add(1)
+	return r, nil
+}
+
+// freezeReaders has new readers see the tables as they are now, until thaw.
+func (db *DB) freezeReaders() (thaw func(), err error) {
+	iter, err := db.pebble.NewIter(nil)
+	if err != nil {
+		return nil, err
+	}
+	set := func(frozen *pebble.Iterator) {
+		db.readers.mu.Lock()
+		defer db.readers.mu.Unlock()
+		db.readers.frozen = frozen
+	}
+	set(iter)
+	return func() {
+		set(nil)
+		_ = iter.Close() // It was never read.
+	}, nil
 }
 
 // Close gives the reader back.
 func (r *Reader) Close() {
 	p := &r.db.readers
+	p.inUse.Add(-1)
 	p.mu.Lock()
 	reuse := !r.failed && r.epoch == p.epoch && len(p.idle) < maxIdleReaders
 	if reuse {

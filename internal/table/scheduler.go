@@ -14,7 +14,7 @@ const burstGap = 600 * time.Millisecond
 
 // A scheduler decides when Pebble may start a compaction. It differs from
 // Pebble's own in starting none during Open, which would wait for it to end,
-// and in pausing after one has failed.
+// and in holding them back for a while at times.
 type scheduler struct {
 	backlog *backlog
 	poke    func() // has grant called soon
@@ -38,6 +38,7 @@ func (s *scheduler) allow(allowed bool) {
 	s.mu.Lock()
 	s.started = allowed
 	s.mu.Unlock()
+	s.backlog.gear(allowed)
 	s.poke()
 }
 
@@ -57,8 +58,17 @@ func (s *scheduler) TrySchedule() (bool, pebble.CompactionGrantHandle) {
 // that has not yet piled up. The burst gets the whole disk, and one compaction
 // afterwards merges what several would have.
 func (s *scheduler) dueLocked(now time.Time) bool {
-	burst := s.inLoad || now.Sub(s.lastLoad) < burstGap
-	return !now.Before(s.resume) && (!burst || s.backlog.depth() >= burstSublevels)
+	return !now.Before(s.resume) && (!s.inBurstLocked(now) || s.backlog.depth() >= easySublevels)
+}
+
+func (s *scheduler) inBurstLocked(now time.Time) bool {
+	return s.inLoad || now.Sub(s.lastLoad) < burstGap
+}
+
+func (s *scheduler) inBurst() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.inBurstLocked(time.Now())
 }
 
 func (s *scheduler) loading(inLoad bool) {
