@@ -68,6 +68,7 @@ func (sc *Scan) capture(v *view) {
 // Next returns the next entry. At the end, or with an error, ok is false.
 func (sc *Scan) Next(e *Entry) (ok bool, err error) {
 	sc.mu.Lock()
+	defer sc.mu.Unlock()
 	for sc.err == nil && !ok {
 		if sc.tableUsed {
 			sc.tableKey, sc.err = sc.tables.Next()
@@ -78,9 +79,7 @@ func (sc *Scan) Next(e *Entry) (ok bool, err error) {
 		}
 		ok = sc.stepLocked(e)
 	}
-	err = sc.err
-	sc.mu.Unlock()
-	return ok && err == nil, err
+	return ok && sc.err == nil, sc.err
 }
 
 // stepLocked consumes whichever side comes first, and reports whether that was

@@ -1,11 +1,66 @@
 package table
 
-import "github.com/cockroachdb/pebble/v2/vfs"
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
 
-// A blobFile holds the large values of a table that Pebble is writing.
-//
-// Pebble 2.1 panics if a blob file fails as it is being finished. So a failure
-// is kept from it here, and reported by the table, which is finished next.
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/sstable"
+	"github.com/cockroachdb/pebble/v2/sstable/blob"
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/lattice-kv/lattice/internal/fault"
+)
+
+// Blob files hold large values. Pebble 2.1 panics if one is missing, has a bad
+// footer, or fails as it is being finished. This file keeps all three from it.
+
+const blobSuffix = ".blob"
+
+// checkBlobsExist runs at Open, before anything can read a blob file.
+func (db *DB) checkBlobsExist() error {
+	names, err := db.disk.List(db.cfg.Dir)
+	if err != nil {
+		return err
+	}
+	slices.Sort(names)
+	for file := range db.pebble.DebugCurrentVersion().BlobFiles.All() {
+		name := file.Physical.FileNum.String() + blobSuffix
+		if _, ok := slices.BinarySearch(names, name); !ok {
+			return fmt.Errorf("%w: %s lists %s, which is missing", fault.ErrCorrupt, db.Manifest(), name)
+		}
+	}
+	return nil
+}
+
+// checkBlob tries a blob file before Pebble opens it. Its errors do not wrap the
+// ones that Pebble would take for damage.
+func (d *disk) checkBlob(path string) error {
+	err := d.readBlobFooter(path)
+	if errors.Is(err, fs.ErrNotExist) || pebble.IsCorruptionError(err) {
+		return fmt.Errorf("%w: %s: %s", fault.ErrCorrupt, path, err.Error())
+	}
+	return err
+}
+
+func (d *disk) readBlobFooter(path string) error {
+	f, err := d.FS.Open(path)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = f.Close() }() // It was only read.
+	readable, err := sstable.NewSimpleReadable(f)
+	if err == nil {
+		_, err = blob.NewFileReader(context.Background(), readable, blob.FileReaderOptions{})
+	}
+	return err
+}
+
+// A blobFile is a blob file being written. It hides its failures, and its table,
+// which is finished next, reports them.
 type blobFile struct {
 	vfs.File
 	disk *disk

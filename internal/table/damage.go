@@ -18,13 +18,21 @@ func (db *DB) explain(err error) error {
 	if info := pebble.ExtractDataCorruptionInfo(err); info != nil {
 		return fmt.Errorf("%w: %s: %w", fault.ErrCorrupt, info.Path, err)
 	}
-	if pebble.IsCorruptionError(err) {
-		return fmt.Errorf("%w: %s: %w", fault.ErrCorrupt, db.Manifest(), err)
+	if !pebble.IsCorruptionError(err) {
+		return err
 	}
-	return err
+	// Only damage to a blob file or the manifest comes without a path.
+	path := db.Manifest()
+	if m := blobNumber.FindStringSubmatch(err.Error()); m != nil {
+		path = db.disk.PathJoin(db.cfg.Dir, m[1]+blobSuffix)
+	}
+	return fmt.Errorf("%w: %s: %w", fault.ErrCorrupt, path, err)
 }
 
-var tableNumber = regexp.MustCompile(`file (\d+) \(type sstable\)`)
+var (
+	blobNumber  = regexp.MustCompile(`file (\d+): block`)
+	tableNumber = regexp.MustCompile(`file (\d+) \(type sstable\)`)
+)
 
 // explainOpen is explain for the ways in which the manifest and the files can
 // disagree, which Pebble does not mark as damage.

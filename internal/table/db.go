@@ -73,7 +73,7 @@ func Open(cfg Config) (*DB, error) {
 		return nil, cmp.Or(db.disk.err(), db.explainOpen(err))
 	}
 	db.writing = o.MakeWriterOptions(0, db.pebble.TableFormat())
-	if err := db.disk.err(); err != nil {
+	if err := cmp.Or(db.disk.err(), db.checkBlobsExist()); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
 	return db, nil

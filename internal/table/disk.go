@@ -122,7 +122,7 @@ func (d *disk) persist(op func() error) {
 }
 
 func (d *disk) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
-	blob := strings.HasSuffix(name, ".blob")
+	blob := strings.HasSuffix(name, blobSuffix)
 	// A blob file that is being rewritten has no table to fail in its place.
 	if category == "pebble-blob-file-rewrite" || !blob && !strings.HasSuffix(name, ".sst") {
 		return &steadyFile{File: vfs.NewMemFile(nil), disk: d, path: name}, nil
@@ -148,6 +148,11 @@ func (d *disk) Create(name string, category vfs.DiskWriteCategory) (vfs.File, er
 func (d *disk) Open(name string, opts ...vfs.OpenOption) (vfs.File, error) {
 	if strings.HasPrefix(d.PathBase(name), "MANIFEST-") {
 		d.manifest = name
+	}
+	if strings.HasSuffix(name, blobSuffix) {
+		if err := d.checkBlob(name); err != nil {
+			return nil, err
+		}
 	}
 	return d.FS.Open(name, opts...)
 }

@@ -1,6 +1,6 @@
 package table
 
-import "errors"
+import "cmp"
 
 // A Span is the stored keys in [Start, End).
 type Span struct{ Start, End []byte }
@@ -33,7 +33,7 @@ func (db *DB) Load(l Load) error {
 	if l.MostlyLarge && db.disk.isStarted() {
 		write = db.flush
 	}
-	if err := errors.Join(write(l), db.disk.err()); err != nil {
+	if err := cmp.Or(write(l), db.disk.err()); err != nil {
 		return db.explain(err)
 	}
 	db.refresh()

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime"
-	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
@@ -57,8 +56,7 @@ func pebbleOptions(loadBytes int64) *pebble.Options {
 			MinimumSize: batch.StoredSize(batch.LargeValue),
 			// Values are rewritten to free space, and hardly ever to bring them together.
 			MaxBlobReferenceDepth: 1000,
-			RewriteMinimumAge:     time.Minute,
-			TargetGarbageRatio:    0.2,
+			TargetGarbageRatio:    0.3,
 		}
 	}
 	// A span of its own gives the pin a table of its own in a flush.

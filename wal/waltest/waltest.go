@@ -13,6 +13,7 @@ import (
 // Run runs the conformance suite. Each call of create makes a new, empty place
 // for a log, and returns a function that opens the log there.
 func Run(t *testing.T, create func(t *testing.T) (open func() wal.Log)) {
+	t.Helper()
 	for name, test := range map[string]func(*subject){
 		"a new log is empty":                    newLogIsEmpty,
 		"records survive reopening":             recordsSurvive,
