@@ -10,13 +10,16 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/sstable"
 	"github.com/cockroachdb/pebble/v2/sstable/blob"
+	"github.com/cockroachdb/pebble/v2/sstable/block"
+	"github.com/cockroachdb/pebble/v2/sstable/colblk"
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/lattice-kv/lattice/internal/fault"
 )
 
 // Blob files hold large values. Pebble 2.1 panics if one is missing, has a bad
-// footer, or fails as it is being finished. This file keeps all three from it.
+// footer, has a bad block when it is rewritten to free space, or fails as it is
+// being finished. This file keeps all four from it.
 
 const blobSuffix = ".blob"
 
@@ -36,27 +39,62 @@ func (db *DB) checkBlobsExist() error {
 	return nil
 }
 
-// checkBlob tries a blob file before Pebble opens it. Its errors do not wrap the
-// ones that Pebble would take for damage.
-func (d *disk) checkBlob(path string) error {
-	err := d.readBlobFooter(path)
-	if errors.Is(err, fs.ErrNotExist) || pebble.IsCorruptionError(err) {
-		return fmt.Errorf("%w: %s: %s", fault.ErrCorrupt, path, err.Error())
-	}
-	return err
-}
-
-func (d *disk) readBlobFooter(path string) error {
+// checkBlob tries a blob file before Pebble does: its footer, and whatever read
+// reads. Its errors do not wrap the ones that Pebble would take for damage.
+func (d *disk) checkBlob(path string, read func(*blob.FileReader) error) (err error) {
+	defer func() {
+		if errors.Is(err, fs.ErrNotExist) || pebble.IsCorruptionError(err) {
+			err = fmt.Errorf("%w: %s: %s", fault.ErrCorrupt, path, err.Error())
+		}
+	}()
 	f, err := d.FS.Open(path)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = f.Close() }() // It was only read.
 	readable, err := sstable.NewSimpleReadable(f)
-	if err == nil {
-		_, err = blob.NewFileReader(context.Background(), readable, blob.FileReaderOptions{})
+	if err != nil {
+		return err
 	}
-	return err
+	r, err := blob.NewFileReader(context.Background(), readable, blob.FileReaderOptions{})
+	if err != nil {
+		return err
+	}
+	return read(r)
+}
+
+func readNothing(*blob.FileReader) error { return nil }
+
+// readBlocks verifies every checksum. The index is a columnar block whose second
+// column is the offsets of the blocks, and of their end.
+func readBlocks(r *blob.FileReader) error {
+	const headerSize, offsetColumn = 4, 1
+	ctx := context.Background()
+	index, err := r.ReadIndexBlock(ctx, block.NoReadEnv, nil)
+	if err != nil {
+		return err
+	}
+	defer index.Release()
+	columns := colblk.DecodeBlock(index.BlockData(), headerSize)
+	offsets := colblk.DecodeColumn(&columns, offsetColumn, columns.Rows()+1, colblk.DataTypeUint, colblk.DecodeUnsafeUints)
+	for i := range columns.Rows() {
+		h := block.Handle{Offset: offsets.At(i), Length: offsets.At(i+1) - offsets.At(i) - block.TrailerLen}
+		values, err := r.ReadValueBlock(ctx, block.NoReadEnv, nil, h)
+		if err != nil {
+			return err
+		}
+		values.Release()
+	}
+	return nil
+}
+
+// createRewrite creates the file that will replace the blob file d.rewriting.
+// It has no table to report its failures, so it must have none.
+func (d *disk) createRewrite(path string) (vfs.File, error) {
+	if err := d.checkBlob(d.PathJoin(d.PathDir(path), *d.rewriting.Load()), readBlocks); err != nil {
+		return nil, err
+	}
+	return d.createSteady(path), nil
 }
 
 // A blobFile is a blob file being written. It hides its failures, and its table,

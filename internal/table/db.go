@@ -93,15 +93,22 @@ func (db *DB) Start() {
 
 // listener's functions may be called with Pebble's mutex held.
 func (db *DB) listener() *pebble.EventListener {
+	failed := func(err error) {
+		if err != nil && !errors.Is(err, errStopped) && !errors.Is(err, pebble.ErrCancelledCompaction) {
+			db.cfg.Logger.Warn("background work on tables failed", "error", err)
+		}
+	}
 	return &pebble.EventListener{
-		CompactionEnd:      func(info pebble.CompactionInfo) { db.scheduler.ended(info.Err) },
-		FlushEnd:           func(info pebble.FlushInfo) { db.disk.flushEnded(info.Err) },
-		BlobFileRewriteEnd: func(info pebble.BlobFileRewriteInfo) { db.scheduler.ended(info.Err) },
-		BackgroundError: func(err error) {
-			if !errors.Is(err, errStopped) {
-				db.cfg.Logger.Warn("background work on tables failed", "error", err)
-			}
+		CompactionEnd: func(info pebble.CompactionInfo) { db.scheduler.ended(info.Err) },
+		FlushEnd:      func(info pebble.FlushInfo) { db.disk.flushEnded(info.Err) },
+		BlobFileRewriteBegin: func(info pebble.BlobFileRewriteInfo) {
+			db.disk.rewriting.Store(new(info.Input.DiskFileNum.String() + blobSuffix))
 		},
+		BlobFileRewriteEnd: func(info pebble.BlobFileRewriteInfo) {
+			db.scheduler.ended(info.Err)
+			failed(info.Err)
+		},
+		BackgroundError: failed,
 		DataCorruption: func(info pebble.DataCorruptionInfo) {
 			db.cfg.Logger.Error("a table is damaged", "file", info.Path, "error", info.Details)
 		},

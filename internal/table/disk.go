@@ -31,8 +31,9 @@ type disk struct {
 	flushed    atomic.Pointer[func(bytes int)]
 	flushPause atomic.Int64 // a time.Duration
 
-	manifest    string                // the one that was read at Open
-	blobFailure atomic.Pointer[error] // the latest
+	manifest    string                 // the one that was read at Open
+	rewriting   atomic.Pointer[string] // the name of the blob file being rewritten
+	blobFailure atomic.Pointer[error]  // the latest
 
 	stopOnce sync.Once
 	stopped  chan struct{}
@@ -123,9 +124,11 @@ func (d *disk) persist(op func() error) {
 
 func (d *disk) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
 	blob := strings.HasSuffix(name, blobSuffix)
-	// A blob file that is being rewritten has no table to fail in its place.
-	if category == "pebble-blob-file-rewrite" || !blob && !strings.HasSuffix(name, ".sst") {
-		return &steadyFile{File: vfs.NewMemFile(nil), disk: d, path: name}, nil
+	if !blob && !strings.HasSuffix(name, ".sst") {
+		return d.createSteady(name), nil
+	}
+	if category == "pebble-blob-file-rewrite" {
+		return d.createRewrite(name)
 	}
 	wrote := d.compacted
 	if category == "pebble-memtable-flush" {
@@ -150,7 +153,7 @@ func (d *disk) Open(name string, opts ...vfs.OpenOption) (vfs.File, error) {
 		d.manifest = name
 	}
 	if strings.HasSuffix(name, blobSuffix) {
-		if err := d.checkBlob(name); err != nil {
+		if err := d.checkBlob(name, readNothing); err != nil {
 			return nil, err
 		}
 	}

@@ -25,6 +25,10 @@ type steadyFile struct {
 	file   vfs.File // holds data[:synced]; nil before the first sync and after a failure
 }
 
+func (d *disk) createSteady(path string) vfs.File {
+	return &steadyFile{File: vfs.NewMemFile(nil), disk: d, path: path}
+}
+
 func (f *steadyFile) Write(p []byte) (int, error) {
 	f.data = append(f.data, p...)
 	return len(p), nil
