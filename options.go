@@ -76,7 +76,8 @@ type AdmissionOptions struct {
 	// default is 5 s. With Off or Forever, only CallBudget applies.
 	WaitBudget time.Duration
 	// CallBudget is how long a write may be queued without getting anywhere.
-	// The default is 15 s. It takes Forever, and Off makes every write [NoWait].
+	// The default is 15 s. It takes Forever. Off makes every write [NoWait],
+	// and refuses one that was let in and then got nowhere for a second.
 	CallBudget time.Duration
 }
 
@@ -115,7 +116,8 @@ func (o *Options) settings() (settings, error) {
 
 		DispatchTimeout: duration("Admission.DispatchTimeout", o.Admission.DispatchTimeout, 10*time.Second, noOff),
 		WaitBudget:      duration("Admission.WaitBudget", o.Admission.WaitBudget, 5*time.Second, commit.Never),
-		CallBudget:      duration("Admission.CallBudget", o.Admission.CallBudget, 15*time.Second, 0),
+		CallBudget:      duration("Admission.CallBudget", o.Admission.CallBudget, 15*time.Second, time.Second),
+		NoWait:          o.Admission.CallBudget == Off,
 		SampleInterval:  duration("Saturation.SampleInterval", o.Saturation.SampleInterval, 200*time.Millisecond, commit.Never),
 		Saturation: saturation.Config{
 			ThrottledRatio: cmp.Or(o.Saturation.ThrottledRatio, 0.75),

@@ -62,7 +62,10 @@ func (t *Tree) GetMany(ctx context.Context, keys []string) (map[string][]byte, e
 // began. If it yields an error, that is the last thing it yields.
 //
 // The loop may write to the store, and may take as long as it likes: a slow scan
-// holds up no writer, and keeps only disk space from being freed.
+// holds up no writer, and keeps little but disk space from being freed.
+//
+// A scan steps over each recently deleted key in its range. To consume a tree as
+// a queue, start From the last key taken, or remove keys with [Tree.DeleteRange].
 func (t *Tree) Scan(ctx context.Context, r Range) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
 		if id, ok := t.db.pipeline.ID(&t.handle); ok {

@@ -7,7 +7,7 @@ import "time"
 // room. A lane that is not the longest gets room at the longest one's expense:
 // that lane's newest tickets are removed and passed to evicted.
 func (q *Queue[W]) Offer(t *Ticket[W], l *Lane[W], now, patience time.Duration, evicted func(W)) bool {
-	if l.count >= q.limits.LaneCount || q.Wait(l, now) > patience || !q.makeRoom(t, l, evicted) {
+	if l.count >= q.limits.LaneCount || q.Wait(l, t.Cost, now) > patience || !q.makeRoom(t, l, evicted) {
 		l.peak.refused = true
 		return false
 	}
@@ -55,15 +55,18 @@ func (q *Queue[W]) makeRoom(t *Ticket[W], l *Lane[W], evicted func(W)) bool {
 func (q *Queue[W]) charge(cost int64) int64 { return min(cost, q.limits.Bytes/4*3) }
 
 // Wait predicts how long a ticket added to the lane would wait for its turn.
-func (q *Queue[W]) Wait(l *Lane[W], now time.Duration) time.Duration {
-	if l.Idle() {
-		return 0
+func (q *Queue[W]) Wait(l *Lane[W], cost int64, now time.Duration) (wait time.Duration) {
+	// With no room, the wait for some may well last as long again.
+	if q.held && !q.quiet(l, l.bytes+cost) {
+		wait = max(now-q.roomAt, 1)
 	}
-	var wait time.Duration
+	if l.Idle() {
+		return wait
+	}
 	// A quiet lane goes in the next group, however slowly the others drain.
 	if l.bytes > minGroupBytes || !q.quiet(l, l.bytes) {
 		// While this lane empties, each other one is served as much, if it has it.
-		wait = q.meter.time(min(l.bytes*int64(len(q.lanes)), q.bytes))
+		wait = max(wait, q.meter.time(min(l.bytes*int64(len(q.lanes)), q.bytes)))
 	}
 	// A head that has waited longer than any healthy append shows a stall that
 	// the meter has yet to measure.
@@ -92,7 +95,7 @@ func (q *Queue[W]) Depth(l *Lane[W], now time.Duration) float64 {
 	if peak.refused {
 		return 1
 	}
-	wait := q.Wait(l, now)
+	wait := q.Wait(l, 0, now)
 	if !l.Idle() {
 		wait = max(wait, now-l.head.since)
 	}

@@ -8,6 +8,7 @@ package admit
 
 import (
 	"container/heap"
+	"slices"
 	"time"
 )
 
@@ -19,6 +20,7 @@ type Ticket[W any] struct {
 	lane       *Lane[W]
 	prev, next *Ticket[W]
 	left       int64         // the cost not yet taken
+	round      int64         // when its first part was taken
 	since      time.Duration // its arrival, or the last time a part of it was taken
 }
 
@@ -60,6 +62,10 @@ type Queue[W any] struct {
 	served int64 // the virtual time of the last lane served
 	meter  meter
 
+	started []*Ticket[W]  // those partly taken, oldest first
+	held    bool          // the last group spent the room
+	roomAt  time.Duration // when there last was any
+
 	round      int64
 	roundLanes int64
 	roundBytes int64
@@ -97,6 +103,9 @@ func (q *Queue[W]) push(t *Ticket[W], l *Lane[W], now time.Duration) {
 
 // Remove takes a waiting ticket out of the queue.
 func (q *Queue[W]) Remove(t *Ticket[W]) {
+	if t.round != 0 {
+		q.started = slices.DeleteFunc(q.started, func(s *Ticket[W]) bool { return s == t })
+	}
 	l := t.lane
 	if t.prev != nil {
 		t.prev.next = t.next

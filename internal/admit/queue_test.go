@@ -214,3 +214,28 @@ func TestQueueInvariants(t *testing.T) {
 		})
 	})
 }
+
+func TestAPartTakenTicketIsHurriedOnceItOutlastsARound(t *testing.T) {
+	s := newScript(roomy)
+	s.offer("huge", 1, 10_000, patient)
+	s.take(1000, open)
+	for i := range 100 {
+		s.offer(string(rune(i)), 100, 100, patient)
+	}
+	expect(t, "its share among 100 lanes", s.take(1000, open)["huge"], 0)
+	s.NewRound()
+	expect(t, "its share in the next round", s.take(1000, open)["huge"], 500)
+}
+
+func TestWithNoRoomALoneWriterIsRefusedRatherThanLeftToTimeOut(t *testing.T) {
+	s := newScript(roomy)
+	s.offer("a", 100, 100, patient)
+	s.take(50_000, 10_000)
+	expect(t, "admitted with no patience", s.offer("a", 1, 100, 0), 0)
+	s.now = time.Second
+	s.take(50_000, 0)
+	expect(t, "depth", s.Depth(s.lane["a"], s.now), 1)
+	expect(t, "admitted with 500 ms", s.offer("a", 1, 100, 500*ms), 0)
+	expect(t, "admitted with 2 s", s.offer("a", 1, 100, 2*time.Second), 1)
+	expect(t, "quiet admitted with no patience", s.offer("quiet", 1, 100, 0), 1)
+}

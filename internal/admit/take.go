@@ -19,6 +19,22 @@ type Share[W any] struct {
 // it by one share. Once it is spent, only quiet lanes are served.
 func (q *Queue[W]) Take(shares []Share[W], size, room int64, now time.Duration) []Share[W] {
 	var taken int64
+	take := func(t *Ticket[W], cost int64) {
+		if t.left == t.Cost && cost < t.Cost {
+			t.round, q.started = q.round, append(q.started, t)
+		}
+		taken, t.left, t.since = taken+cost, t.left-cost, now
+		q.serve(t.lane, cost)
+		if shares = append(shares, Share[W]{t.Write, cost, t.left == 0}); t.left == 0 {
+			q.Remove(t)
+		}
+	}
+
+	// The log cannot be trimmed past the first part of a ticket. So one that has
+	// outlasted a round gets half of each group, however many lanes there are.
+	if len(q.started) > 0 && q.started[0].round < q.round && room > 0 {
+		take(q.started[0], min(q.started[0].left, size/2))
+	}
 	for len(q.lanes) > 0 && taken < size {
 		l, held := q.lanes[0], taken >= room
 		if held {
@@ -29,19 +45,18 @@ func (q *Queue[W]) Take(shares []Share[W], size, room int64, now time.Duration) 
 		t := l.head
 		cost := min(t.left, size-taken)
 		if cost < t.left && t.Cost <= size {
-			break // It will fit the next group whole.
+			break // It will fit a later group whole.
 		}
 		if held {
 			q.reserve -= cost
 		} else {
 			q.served = l.served
 		}
-		taken += cost
-		q.serve(l, cost)
-		t.left, t.since = t.left-cost, now
-		if shares = append(shares, Share[W]{t.Write, cost, t.left == 0}); t.left == 0 {
-			q.Remove(t)
-		}
+		take(t, cost)
+	}
+
+	if q.held = taken >= room; room > 0 {
+		q.roomAt = now
 	}
 	q.meter.observe(taken, q.count > 0, now)
 	return shares

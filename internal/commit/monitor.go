@@ -19,10 +19,7 @@ type signal struct {
 // that have run out of time.
 func (p *Pipeline) monitor(ctx context.Context) {
 	// It wakes at least this often, so that it learns of a wait before the end.
-	period := min(markerDelay, p.cfg.DispatchTimeout, p.cfg.WaitBudget)
-	if p.cfg.CallBudget > 0 {
-		period = min(period, p.cfg.CallBudget)
-	}
+	period := min(markerDelay, p.cfg.DispatchTimeout, p.cfg.WaitBudget, p.cfg.CallBudget)
 	// With the signal off, sampling still lets go of idle trees.
 	interval := p.cfg.SampleInterval
 	if interval == Never {
@@ -113,10 +110,7 @@ func (p *Pipeline) expireLocked(now time.Duration) (next time.Duration) {
 			next = expire(SourceGate, p.cfg.WaitBudget)
 		}
 	}
-	if p.cfg.CallBudget > 0 {
-		next = min(next, expire(SourceCallBudget, p.cfg.CallBudget))
-	}
-	return next
+	return min(next, expire(SourceCallBudget, p.cfg.CallBudget))
 }
 
 func (p *Pipeline) classifyLocked(now time.Duration) {

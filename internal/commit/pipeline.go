@@ -33,7 +33,8 @@ type Config struct {
 
 	DispatchTimeout time.Duration
 	WaitBudget      time.Duration
-	CallBudget      time.Duration // zero: no write waits behind pressure
+	CallBudget      time.Duration
+	NoWait          bool // for every write
 
 	Saturation     saturation.Config
 	SampleInterval time.Duration // Never: every tree is always Healthy

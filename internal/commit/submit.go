@@ -70,7 +70,7 @@ func (p *Pipeline) Submit(ctx context.Context, h *Handle, w *Write) error {
 	if deadline, ok := ctx.Deadline(); ok {
 		patience = min(patience, max(time.Until(deadline)/2, 1))
 	}
-	if w.NoWait {
+	if w.NoWait || p.cfg.NoWait {
 		patience = 0
 	}
 
@@ -206,7 +206,7 @@ type Refusal struct {
 func (*Refusal) Error() string { return fault.ErrSaturated.Error() }
 
 func (p *Pipeline) refusalLocked(r *request, source Source, now time.Duration) error {
-	cause, hint := saturation.CauseAdmissionDepth, max(p.queue.Wait(&r.tree.lane, now), now-r.arrived)/2
+	cause, hint := saturation.CauseAdmissionDepth, max(p.queue.Wait(&r.tree.lane, r.write.Cost, now), now-r.arrived)/2
 	if v := p.signal.verdict; v.State == saturation.Saturated {
 		cause, hint = v.Cause, max(now-v.Since, 100*time.Millisecond)
 	}

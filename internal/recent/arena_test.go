@@ -29,6 +29,12 @@ type moment struct {
 	want   map[string]string
 }
 
+type memFile struct{ bytes.Buffer }
+
+func (f *memFile) ReadAt(p []byte, at int64) (int, error) {
+	return bytes.NewReader(f.Bytes()).ReadAt(p, at)
+}
+
 func (m moment) check(t *rapid.T) {
 	from, to, reverse := anyKey.Draw(t, "from"), anyKey.Draw(t, "to"), rapid.Bool().Draw(t, "reverse")
 	var got, want []string
@@ -40,6 +46,14 @@ func (m moment) check(t *rapid.T) {
 	var c Cursor
 	c.Reset(Bounds{Start: tree.AppendKey(nil, from), End: tree.AppendEnd(nil, to), Reverse: reverse}, m.layers...)
 	for key, stored := c.Next(); key != nil; key, stored = c.Next() {
+		if held := c.Arenas(); len(held) > 0 && rapid.IntRange(0, 9).Draw(t, "spill") == 0 {
+			var file memFile
+			spill, err := held[0].Spill(&file, &file)
+			if err != nil {
+				t.Fatal(err)
+			}
+			c.TurnTo(held[0], spill)
+		}
 		if len(stored) > 0 {
 			_, value := batch.ParseValue(stored)
 			got = append(got, fmt.Sprintf("%s=%s", key[batch.PrefixSize:], value))
@@ -146,6 +160,11 @@ func TestReadersSeeWholeBatchesWhileTheArenaGrows(t *testing.T) {
 		readers.Go(func() {
 			for {
 				s := a.Sorted()
+				var c Cursor
+				c.Reset(Bounds{Start: tree.AppendKey(nil, "49"), End: tree.AppendEnd(nil, "")}, s)
+				for range 40 {
+					c.Next()
+				}
 				x, _ := s.Get(tree.AppendKey(nil, "x"))
 				y, _ := s.Get(tree.AppendKey(nil, "y"))
 				if !bytes.Equal(x, y) {

@@ -31,35 +31,43 @@ func (b *Bounds) Exit(t Tombstone) []byte {
 // A Cursor merges arenas in key order. It yields the newest record of each
 // key, deletes included, unless a tombstone covers it.
 type Cursor struct {
-	bounds Bounds
-	layers []Sorted
-	heads  []head // newest first
-	warmed byte
+	bounds     Bounds
+	tombstones []Tombstones // of each layer
+	heads      []head       // newest first
+	err        error
+	warmed     byte
 }
 
-// A head is a place in one run.
+// A head is a place in one run. At the end of it, it is the zero value.
 type head struct {
 	layer  int
 	newest ref
-	pages  pages
 	rest   []ref // what is left, the current record included
-	ref    ref
-	key    []byte // nil at the end
+	record record
+	key    []byte
+
+	// The records are in the arena's pages, or else in a spill of it.
+	arena *Arena
+	pages pages
+	spill *Spill
 }
 
 // Reset points the cursor before the first record within bounds. The layers
 // come newest first.
 func (c *Cursor) Reset(bounds Bounds, layers ...Sorted) {
-	clear(c.layers)
-	clear(c.heads)
-	c.bounds, c.layers, c.heads = bounds, append(c.layers[:0], layers...), c.heads[:0]
+	runs := 0
+	for _, layer := range layers {
+		runs += len(layer.runs)
+	}
+	*c = Cursor{bounds: bounds, tombstones: make([]Tombstones, len(layers)), heads: make([]head, 0, runs)}
 	entry := bounds.Start
 	if bounds.Reverse {
 		entry = bounds.End
 	}
 	for i, layer := range layers {
+		c.tombstones[i] = layer.tombstones
 		for _, r := range slices.Backward(layer.runs) {
-			h := head{layer: i, newest: r.newest, pages: layer.arena.heap.pages(), rest: r.sorted}
+			h := head{layer: i, newest: r.newest, rest: r.sorted, arena: layer.arena, pages: layer.arena.heap.pages()}
 			if c.seek(&h, entry); h.key != nil {
 				c.heads = append(c.heads, h)
 			}
@@ -67,10 +75,42 @@ func (c *Cursor) Reset(bounds Bounds, layers ...Sorted) {
 	}
 }
 
-// Clone returns a cursor at the same place that moves on its own.
-func (c *Cursor) Clone() *Cursor {
-	return &Cursor{bounds: c.bounds, layers: slices.Clone(c.layers), heads: slices.Clone(c.heads)}
+// Covering returns a tombstone that hides a key of the data below all the layers.
+func (c *Cursor) Covering(key []byte) (Tombstone, bool) {
+	for _, layer := range c.tombstones {
+		if layer.Empty() {
+			continue
+		}
+		if t, ok := layer.Covering(key); ok {
+			return t, true
+		}
+	}
+	return Tombstone{}, false
 }
+
+// Arenas returns the arenas whose memory the cursor holds.
+func (c *Cursor) Arenas() (arenas []*Arena) {
+	for _, h := range c.heads {
+		if h.arena != nil && !slices.Contains(arenas, h.arena) {
+			arenas = append(arenas, h.arena)
+		}
+	}
+	return arenas
+}
+
+// TurnTo has the cursor let go of an arena, and read on from a spill of it.
+func (c *Cursor) TurnTo(arena *Arena, spill *Spill) {
+	for i := range c.heads {
+		if h := &c.heads[i]; h.arena == arena {
+			h.arena, h.pages, h.spill = nil, nil, spill
+			h.record = slices.Clone(h.record[:h.record.size()])
+			h.key = h.record.key()
+		}
+	}
+}
+
+// Err returns the failure to read a spill, after which Next is not to be trusted.
+func (c *Cursor) Err() error { return c.err }
 
 // Left returns at least the number of records that the cursor has yet to yield.
 func (c *Cursor) Left() (n int) {
@@ -80,10 +120,10 @@ func (c *Cursor) Left() (n int) {
 	return n
 }
 
-// Next returns a stored key and value, which point into an arena. The value of
+// Next returns a stored key and value, which must not be changed. The value of
 // a delete is empty. At the end the key is nil.
 func (c *Cursor) Next() (key, value []byte) {
-	for {
+	for c.err == nil {
 		var first *head
 		for i := range c.heads {
 			h := &c.heads[i]
@@ -99,22 +139,25 @@ func (c *Cursor) Next() (key, value []byte) {
 			}
 		}
 		if first == nil {
-			return nil, nil
+			break
 		}
 		if !c.skipDeleted(first) {
-			key, value = first.key, first.pages.at(first.ref).value()
+			key, value = first.key, first.record.value()
 			c.step(first)
 			return key, value
 		}
 	}
+	return nil, nil
 }
 
 // skipDeleted moves a head on if a tombstone covers its record.
 func (c *Cursor) skipDeleted(h *head) bool {
-	for i := range h.layer + 1 {
-		t, ok := c.layers[i].tombstones.Covering(h.key)
+	for i, layer := range c.tombstones[:h.layer+1] {
+		if layer.Empty() {
+			continue
+		}
 		// A tombstone older than the run's newest record was applied in sorting it.
-		if ok && (i < h.layer || h.newest <= t.covers) {
+		if t, ok := layer.Covering(h.key); ok && (i < h.layer || h.newest <= t.covers) {
 			c.seek(h, c.bounds.Exit(t))
 			return true
 		}
@@ -124,7 +167,7 @@ func (c *Cursor) skipDeleted(h *head) bool {
 
 // seek drops what comes before a bound, in the direction of travel.
 func (c *Cursor) seek(h *head, bound []byte) {
-	n := sort.Search(len(h.rest), func(i int) bool { return bytes.Compare(h.pages.at(h.rest[i]).key(), bound) >= 0 })
+	n := sort.Search(len(h.rest), func(i int) bool { return bytes.Compare(c.read(h, h.rest[i]).key(), bound) >= 0 })
 	if c.bounds.Reverse {
 		h.rest = h.rest[:n]
 	} else {
@@ -137,29 +180,42 @@ func (c *Cursor) step(h *head) {
 	// In key order, records lie all over the arena.
 	const ahead = 16
 	n := len(h.rest) - 1
+	var next []ref
 	if c.bounds.Reverse {
-		if h.rest = h.rest[:n]; n%ahead == 0 {
-			c.warmed += h.pages.warm(h.rest[max(n-ahead, 0):])
-		}
-	} else if h.rest = h.rest[1:]; n%ahead == 0 {
-		c.warmed += h.pages.warm(h.rest[:min(ahead, n)])
+		h.rest, next = h.rest[:n], h.rest[max(n-ahead, 0):n]
+	} else {
+		h.rest, next = h.rest[1:], h.rest[1:][:min(ahead, n)]
+	}
+	if n%ahead == 0 && h.spill == nil {
+		c.warmed += h.pages.warm(next)
 	}
 	c.load(h)
 }
 
 func (c *Cursor) load(h *head) {
-	if h.key = nil; len(h.rest) == 0 {
-		return
+	within := false
+	if n := len(h.rest); n > 0 && c.bounds.Reverse {
+		h.record = c.read(h, h.rest[n-1])
+		within = bytes.Compare(h.record.key(), c.bounds.Start) >= 0
+	} else if n > 0 {
+		h.record = c.read(h, h.rest[0])
+		within = bytes.Compare(h.record.key(), c.bounds.End) < 0
 	}
-	if c.bounds.Reverse {
-		h.ref = h.rest[len(h.rest)-1]
-		if key := h.pages.at(h.ref).key(); bytes.Compare(key, c.bounds.Start) >= 0 {
-			h.key = key
-		}
-		return
+	if within {
+		h.key = h.record.key()
+	} else {
+		*h = head{}
 	}
-	h.ref = h.rest[0]
-	if key := h.pages.at(h.ref).key(); bytes.Compare(key, c.bounds.End) < 0 {
-		h.key = key
+}
+
+func (c *Cursor) read(h *head, r ref) record {
+	if h.spill == nil {
+		return h.pages.at(r)
 	}
+	rec, err := h.spill.read(r)
+	if err != nil {
+		c.err = err
+		return make(record, recordHeaderSize)
+	}
+	return rec
 }

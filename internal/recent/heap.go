@@ -23,6 +23,11 @@ const (
 	maxSharedBytes = maxPageBytes / 8
 )
 
+func (r ref) page() int   { return int(r >> offsetBits) }
+func (r ref) offset() int { return int(r&(1<<offsetBits-1)) * recordAlign }
+
+func aligned(n int) int { return (n + recordAlign - 1) &^ (recordAlign - 1) }
+
 // A record begins with one set or delete, and runs on to the end of its page.
 //
 //	0          4              8            10
@@ -39,15 +44,14 @@ func (r record) setPrevious(p ref) { binary.LittleEndian.PutUint32(r, uint32(p))
 func (r record) keyEnd() int       { return recordHeaderSize + int(binary.LittleEndian.Uint16(r[8:])) }
 func (r record) key() []byte       { return r[recordHeaderSize:r.keyEnd()] }
 
-func (r record) value() []byte {
-	return r[r.keyEnd():][:binary.LittleEndian.Uint32(r[4:])]
-}
+func (r record) size() int     { return r.keyEnd() + int(binary.LittleEndian.Uint32(r[4:])) }
+func (r record) value() []byte { return r[r.keyEnd():r.size()] }
 
 // pages is a heap's memory. It reaches every ref that existed when it was loaded.
 type pages [][]byte
 
 func (p pages) at(r ref) record {
-	return p[r>>offsetBits][r&(1<<offsetBits-1)*recordAlign:]
+	return p[r.page()][r.offset():]
 }
 
 // warm reads a byte from each of the first cache lines of some records. The
@@ -55,8 +59,12 @@ func (p pages) at(r ref) record {
 // The result is only to keep the compiler from dropping the reads.
 func (p pages) warm(refs []ref) (sum byte) {
 	for _, r := range refs {
+		sum += p.at(r)[0]
+	}
+	for _, r := range refs {
 		rec := p.at(r)
-		sum += rec[0] + rec[min(64, len(rec)-1)] + rec[min(128, len(rec)-1)]
+		last := rec.size() - 1
+		sum += rec[min(64, last)] + rec[min(128, last)]
 	}
 	return sum
 }
@@ -91,7 +99,7 @@ func (h *heap) add(op batch.Op, clock uint64) ref {
 }
 
 func (h *heap) alloc(n int) (ref, record) {
-	n = (n + recordAlign - 1) &^ (recordAlign - 1)
+	n = aligned(n)
 	h.size += int64(n)
 	if n > maxSharedBytes {
 		page := make([]byte, n)

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"fmt"
 	"sync"
 	"unsafe"
 
@@ -21,10 +22,8 @@ type Scan struct {
 	// caller has stalled can be spilled or closed.
 	mu     sync.Mutex
 	err    error
-	oldest *recent.Arena // the oldest arena that cursor holds; nil once spilled
 	cursor recent.Cursor
-	spill  *spill // stands in for cursor if not nil
-	hidden [2]recent.Tombstones
+	spills []*spillFile  // those that cursor reads
 	tables *table.Reader // nil once closed
 
 	// The next record of each side; a nil key is the end.
@@ -55,12 +54,8 @@ func (s *Store) Scan(tree batch.TreeID, from, to string, reverse bool) (*Scan, e
 
 func (sc *Scan) capture(v *view) {
 	layers := append(make([]recent.Sorted, 0, 2), v.active.Sorted())
-	if sc.oldest = v.active; v.sealed != nil {
-		sc.oldest, layers = v.sealed, append(layers, v.sealed.Sorted())
-	}
-	sc.hidden = [2]recent.Tombstones{}
-	for i, layer := range layers {
-		sc.hidden[i] = layer.Tombstones()
+	if v.sealed != nil {
+		layers = append(layers, v.sealed.Sorted())
 	}
 	sc.cursor.Reset(sc.bounds, layers...)
 }
@@ -98,22 +93,16 @@ func (sc *Scan) stepLocked(e *Entry) bool {
 			sc.slab.copy(e, sc.recentKey, sc.recentValue)
 		}
 		sc.tableUsed = order == 0
-		if sc.spill != nil {
-			sc.recentKey, sc.recentValue, sc.err = sc.spill.next()
-		} else {
-			sc.recentKey, sc.recentValue = sc.cursor.Next()
+		sc.recentKey, sc.recentValue = sc.cursor.Next()
+		if err := sc.cursor.Err(); err != nil {
+			sc.err = fmt.Errorf("%w: a scan's file in %s: %w", fault.ErrCorrupt, sc.store.scratch, err)
 		}
 		return live
 	}
 
-	for _, tombstones := range sc.hidden {
-		if tombstones.Empty() {
-			continue
-		}
-		if t, ok := tombstones.Covering(sc.tableKey); ok {
-			sc.tableKey, sc.err = sc.tables.Seek(sc.bounds.Exit(t))
-			return false
-		}
+	if t, ok := sc.cursor.Covering(sc.tableKey); ok {
+		sc.tableKey, sc.err = sc.tables.Seek(sc.bounds.Exit(t))
+		return false
 	}
 	stored, err := sc.tables.Value()
 	if sc.err = err; err != nil {
@@ -132,10 +121,10 @@ func (sc *Scan) Close() {
 		return
 	}
 	sc.tables.Close()
-	if sc.spill != nil {
-		sc.spill.close()
+	for _, file := range sc.spills {
+		file.release()
 	}
-	sc.err, sc.tables, sc.oldest, sc.cursor = fault.ErrClosed, nil, nil, recent.Cursor{}
+	sc.err, sc.tables, sc.cursor = fault.ErrClosed, nil, recent.Cursor{}
 	sc.recentKey, sc.recentValue = nil, nil
 	sc.store.scans.remove(sc)
 }

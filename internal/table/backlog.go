@@ -5,14 +5,18 @@ import "sync"
 // Every load adds a sublevel that reads must search until compaction merges
 // it away, and Pebble does nothing to slow loads down. So past easySublevels a
 // load is geared to compaction: each byte of it waits for compaction to write
-// some, and more for each further sublevel. At maxSublevels it waits outright.
+// some, and more for each further sublevel. At maxSublevels it waits for all
+// of it. It never waits while none is running, or one damaged table, which
+// cannot be compacted, would stop all writes.
 const (
 	easySublevels = 6
 	maxSublevels  = 32
 )
 
 // toll returns the bytes that compaction must write for each byte loaded.
-func toll(sublevels int) float64 { return float64(max(sublevels-easySublevels, 0)) / 2 }
+func toll(sublevels int) float64 {
+	return float64(max(min(sublevels, maxSublevels)-easySublevels, 0)) / 2
+}
 
 // A backlog tracks the work that compaction has yet to do.
 type backlog struct {
@@ -22,7 +26,7 @@ type backlog struct {
 	debt        int64
 	compactions int
 	owed        float64 // bytes of compaction that the load is waiting for
-	geared      bool    // compaction is allowed to run, so there is something to wait for
+	geared      bool    // cleared to let a load finish when the DB is stopping
 }
 
 // maxCredit lets loads and compaction run a little out of step.
@@ -56,7 +60,7 @@ func (b *backlog) depth() int {
 }
 
 func (b *backlog) blockedLocked() bool {
-	return b.geared && (b.sublevels >= maxSublevels || b.compactions > 0 && b.owed > 0)
+	return b.compactions > 0 && b.geared && (b.sublevels >= maxSublevels || b.owed > 0)
 }
 
 // loaded waits until compaction has paid for bytes of a load.

@@ -140,7 +140,7 @@ const readersFirst = 10 * time.Millisecond
 // use every core and no load needs the compaction, it slows to a crawl.
 func (db *DB) compacted(bytes int) {
 	db.backlog.compacted(bytes)
-	if int(db.readers.inUse.Load()) >= runtime.GOMAXPROCS(0) && !db.scheduler.inBurst() {
+	if db.readers.busy() >= runtime.GOMAXPROCS(0) && !db.scheduler.inBurst() {
 		time.Sleep(readersFirst)
 	}
 }

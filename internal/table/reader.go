@@ -14,8 +14,8 @@ const maxIdleReaders = 32
 // Get passes the stored value of a key, if it has one, to found. Unlike a
 // Reader, it stops at the newest table that has the key.
 func (db *DB) Get(key []byte, found func(stored []byte)) error {
-	db.readers.inUse.Add(1)
-	defer db.readers.inUse.Add(-1)
+	db.readers.gets.Add(1)
+	defer db.readers.gets.Add(-1)
 	stored, closer, err := db.pebble.Get(key)
 	if err == nil {
 		found(stored)
@@ -43,19 +43,28 @@ type Reader struct {
 
 // readers is the pool of idle readers.
 type readers struct {
-	inUse atomic.Int32
+	gets atomic.Int32 // calls of DB.Get under way
 
 	mu     sync.Mutex
 	epoch  uint64
+	lent   int // readers of this epoch that are in use
 	idle   []*Reader
 	frozen *pebble.Iterator // if set, new readers are copies of it
+}
+
+// busy returns how many reads are under way. A reader that has outlived a change
+// of the tables may well be stalled, and is left out.
+func (p *readers) busy() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.lent + int(p.gets.Load())
 }
 
 // expire closes the idle readers, and marks those in use to be closed.
 func (p *readers) expire() {
 	p.mu.Lock()
 	idle := p.idle
-	p.epoch, p.idle = p.epoch+1, nil
+	p.epoch, p.idle, p.lent = p.epoch+1, nil, 0
 	p.mu.Unlock()
 	for _, r := range idle {
 		_ = r.iter.Close() // A reader that failed is never idle.
@@ -66,8 +75,8 @@ func (p *readers) expire() {
 func (db *DB) NewReader() (*Reader, error) {
 	p := &db.readers
 	p.mu.Lock()
+	p.lent++
 	if n := len(p.idle); n > 0 {
-		p.inUse.Add(1)
 		r := p.idle[n-1]
 		p.idle = p.idle[:n-1]
 		p.mu.Unlock()
@@ -85,7 +94,6 @@ func (db *DB) NewReader() (*Reader, error) {
 	if err != nil {
 		return nil, db.explain(err)
 	}
-	p.inUse.Add(1)
 	return r, nil
 }
 
@@ -110,8 +118,10 @@ func (db *DB) freezeReaders() (thaw func(), err error) {
 // Close gives the reader back.
 func (r *Reader) Close() {
 	p := &r.db.readers
-	p.inUse.Add(-1)
 	p.mu.Lock()
+	if r.epoch == p.epoch {
+		p.lent--
+	}
 	reuse := !r.failed && r.epoch == p.epoch && len(p.idle) < maxIdleReaders
 	if reuse {
 		p.idle = append(p.idle, r)
