@@ -174,3 +174,21 @@ func TestDamageToTheLastWriteIsReportedOnceTheStoreIsIdle(t *testing.T) {
 		return false
 	})
 }
+
+func TestDamagedTableDoesNotStopWrites(t *testing.T) {
+	t.Parallel()
+	m := newMachine()
+	db := open(t, small(m))
+	must(t, treeOf(t, db, "damaged").SetMany(t.Context(), numbered("key", 1000, 100, 0)))
+	must(t, db.Close())
+	files := readFiles(t, m, storeDir)
+	name := slices.MaxFunc(filesMatching(t, files, "*.sst"), func(a, b string) int { return len(files[a]) - len(files[b]) })
+	writeAt(t, m, name, 100, []byte{files[name][100] ^ 1})
+
+	// Far more tables pile up over the damaged one than a load would wait behind.
+	db = open(t, small(m))
+	for i := range uint64(80) {
+		must(t, treeOf(t, db, "damaged").SetMany(t.Context(), numbered("key", 2000, 100, i)))
+	}
+	set(t, treeOf(t, db, "other"), "key", "value")
+}
