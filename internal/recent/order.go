@@ -1,12 +1,13 @@
 package recent
 
 import (
+	"bytes"
 	"slices"
 	"sync"
 )
 
 // runRatio is how many times more records a run covers than the next newer one,
-// at least. A higher ratio means fewer runs to seek in, and more sorting.
+// at least. A higher ratio means fewer runs to seek in, and more merging.
 const runRatio = 8
 
 // A run is a stretch of an arena's records in key order, without those that
@@ -30,7 +31,7 @@ type Sorted struct {
 }
 
 // Sorted returns what has been published. It sorts only the records that are
-// new since the last call, along with any runs that are not much larger.
+// new since the last call, and merges in any runs that are not much larger.
 func (a *Arena) Sorted() Sorted {
 	a.order.mu.Lock()
 	defer a.order.mu.Unlock()
@@ -43,15 +44,15 @@ func (a *Arena) Sorted() Sorted {
 		return Sorted{s, runs}
 	}
 
+	p := a.heap.pages()
+	tail.sorted = sortRefs(p, s.refs[tail.from:tail.to])
 	for len(runs) > 0 {
 		before := runs[len(runs)-1]
 		if before.to-before.from >= runRatio*(tail.to-tail.from) {
 			break
 		}
-		tail.from, runs = before.from, runs[:len(runs)-1]
+		tail.from, tail.sorted, runs = before.from, merge(p, before.sorted, tail.sorted), runs[:len(runs)-1]
 	}
-	p := a.heap.pages()
-	tail.sorted = sortRefs(p, s.refs[tail.from:tail.to])
 	if !s.tombstones.Empty() {
 		tail.sorted = slices.DeleteFunc(tail.sorted, func(r ref) bool {
 			t, ok := s.tombstones.Covering(p.at(r).key())
@@ -60,4 +61,25 @@ func (a *Arena) Sorted() Sorted {
 	}
 	a.order.runs = append(slices.Clip(runs), tail)
 	return Sorted{s, a.order.runs}
+}
+
+// merge joins two sorted runs, and keeps the newer record of a key that both
+// have. It reads only a few of the older run's keys for each of the newer's.
+func merge(p pages, older, newer []ref) []ref {
+	merged := make([]ref, 0, len(older)+len(newer))
+	compare := func(r ref, key []byte) int { return bytes.Compare(p.at(r).key(), key) }
+	for i, r := range newer {
+		// Strides of the mean gap find the stretch in which the key belongs.
+		key, stride := p.at(r).key(), len(older)/(len(newer)-i)+1
+		from := 0
+		for from+stride <= len(older) && compare(older[from+stride-1], key) < 0 {
+			from += stride
+		}
+		n, replaced := slices.BinarySearchFunc(older[from:min(from+stride, len(older))], key, compare)
+		merged, older = append(append(merged, older[:from+n]...), r), older[from+n:]
+		if replaced {
+			older = older[1:]
+		}
+	}
+	return append(merged, older...)
 }
