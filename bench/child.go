@@ -20,6 +20,7 @@ var tasks = map[task]func(*child) error{
 	taskSet:         withStore(measureSet),
 	taskBareSync:    measureBareSync,
 	taskLoad:        withStore(measureLoad),
+	taskRead:        withStore(measureEqualData),
 	taskLarge:       withStore(measureLarge),
 	taskHalfGet:     withStore(mixed("half Get, half Set", halfGet)),
 	taskSetScan:     withStore(mixed("Set + scan", setThenScan)),

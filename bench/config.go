@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -17,6 +18,7 @@ const (
 
 // scale holds how long each phase runs and how much data it uses.
 type scale struct {
+	Rounds    int           // of each Set and mixed case
 	Set       time.Duration // each Set phase
 	Load      time.Duration // the sustained load
 	BriefLoad time.Duration // the same, for Badger and bbolt
@@ -27,19 +29,20 @@ type scale struct {
 
 	MaxLoadBytes int64 // a sustained load stops here, to bound the disk used
 	PreloadBytes int64 // the store under the mixed work
+	ReadBytes    int64 // the store under the reads on equal data
 	LargeKeys    int64 // the large store
 	ReopenKeys   int64 // the store whose clean Open is timed
 }
 
 var (
 	fullScale = scale{
-		Set: 2 * time.Second, Load: time.Minute, BriefLoad: 10 * time.Second,
+		Rounds: 3, Set: 2 * time.Second, Load: time.Minute, BriefLoad: 10 * time.Second,
 		Read: time.Second, Mixed: 3 * time.Second, Quiet: time.Second, Settle: 30 * time.Second,
-		MaxLoadBytes: 25e9, PreloadBytes: 64 * mib, LargeKeys: 20e6, ReopenKeys: 4e6,
+		MaxLoadBytes: 25e9, PreloadBytes: 64 * mib, ReadBytes: 1024 * mib, LargeKeys: 20e6, ReopenKeys: 4e6,
 	}
 	quickScale = scale{
-		Set: blink, Load: blink, BriefLoad: blink, Read: blink, Mixed: blink, Quiet: blink, Settle: blink,
-		MaxLoadBytes: 16 * mib, PreloadBytes: mib, LargeKeys: 50e3, ReopenKeys: 50e3,
+		Rounds: 1, Set: blink, Load: blink, BriefLoad: blink, Read: blink, Mixed: blink, Quiet: blink, Settle: blink,
+		MaxLoadBytes: 16 * mib, PreloadBytes: mib, ReadBytes: 4 * mib, LargeKeys: 50e3, ReopenKeys: 50e3,
 	}
 )
 
@@ -57,7 +60,7 @@ type config struct {
 func parseFlags(args []string) (config, error) {
 	var cfg config
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
-	work := choose(flags, "work", []string{workSet, workLoad, workMixed, workLarge, workOpen})
+	work := choose(flags, "work", []string{workSet, workLoad, workRead, workMixed, workLarge, workOpen})
 	engines := choose(flags, "engines", engineNames)
 	keys := choose(flags, "keys", []string{randomKeys, textKeys})
 	values := choose(flags, "values", []string{"100B", "1KiB", "64KiB"})
@@ -66,6 +69,7 @@ func parseFlags(args []string) (config, error) {
 	phase := flags.Duration("time", 0, fmt.Sprintf("length of each Set, read and mixed phase (default %v, %v, %v)",
 		fullScale.Set, fullScale.Read, fullScale.Mixed))
 	settle := flags.Duration("settle", 0, fmt.Sprintf("longest wait for compactions to end (default %v)", fullScale.Settle))
+	rounds := flags.Int("rounds", 0, fmt.Sprintf("runs of each Set and mixed case, of which the median counts (default %d)", fullScale.Rounds))
 	quick := flags.Bool("quick", false, "make everything tiny, to check that the benchmark works")
 	flags.StringVar(&cfg.dir, "dir", os.TempDir(), "make the stores under this `directory`; it should be on a real disk")
 	flags.StringVar(&cfg.profileDir, "cpuprofile", "", "write a CPU profile of each phase to this `directory`")
@@ -75,8 +79,8 @@ func parseFlags(args []string) (config, error) {
 	if flags.NArg() > 0 {
 		return config{}, fmt.Errorf("unexpected argument %q", flags.Arg(0))
 	}
-	if min(*load, *phase, *settle) < 0 {
-		return config{}, errors.New("-load, -time and -settle cannot be negative")
+	if min(*load, *phase, *settle) < 0 || *rounds < 0 {
+		return config{}, errors.New("-load, -time, -settle and -rounds cannot be negative")
 	}
 
 	cfg.work, cfg.engines = work.chosen, engines.chosen
@@ -95,9 +99,8 @@ func parseFlags(args []string) (config, error) {
 	if *phase > 0 {
 		cfg.scale.Set, cfg.scale.Read, cfg.scale.Mixed = *phase, *phase, *phase
 	}
-	if *settle > 0 {
-		cfg.scale.Settle = *settle
-	}
+	cfg.scale.Settle = cmp.Or(*settle, cfg.scale.Settle)
+	cfg.scale.Rounds = cmp.Or(*rounds, cfg.scale.Rounds)
 	return cfg, nil
 }
 

@@ -9,6 +9,7 @@ import (
 const (
 	workSet   = "set"
 	workLoad  = "load"
+	workRead  = "read"
 	workMixed = "mixed"
 	workLarge = "large"
 	workOpen  = "open"
@@ -21,6 +22,7 @@ const (
 	taskSet         task = "set"
 	taskBareSync    task = "bare-sync"
 	taskLoad        task = "load"
+	taskRead        task = "read"
 	taskLarge       task = "large"
 	taskHalfGet     task = "half-get"
 	taskSetScan     task = "set-scan"
@@ -77,18 +79,24 @@ func plan(cfg config) []benchCase {
 		switch work {
 		case workSet:
 			for _, s := range cfg.shapes {
-				add([]string{bareSyncName}, s, 1, taskBareSync)
-				for _, writers := range []int{1, 64, 512} {
-					add(cfg.engines, s, writers, taskSet)
+				for range cfg.scale.Rounds {
+					add([]string{bareSyncName}, s, 1, taskBareSync)
+					for _, writers := range []int{1, 64, 512} {
+						add(cfg.engines, s, writers, taskSet)
+					}
 				}
 			}
 		case workLoad:
 			for _, s := range cfg.shapes {
 				add(cfg.engines, s, batchCallers, taskLoad)
 			}
+		case workRead:
+			for _, s := range cfg.shapes {
+				add(fullEngines, s, batchCallers, taskRead)
+			}
 		case workMixed:
 			for _, s := range cfg.shapes {
-				for _, t := range []task{taskHalfGet, taskSetScan, taskRangeDelete} {
+				for _, t := range slices.Repeat([]task{taskHalfGet, taskSetScan, taskRangeDelete}, cfg.scale.Rounds) {
 					add(fullEngines, s, batchCallers, t)
 				}
 			}

@@ -20,24 +20,27 @@ type table struct {
 type row struct {
 	metric metric
 	shape  shape
-	values map[string]float64 // by engine
+	values map[string]float64   // by engine: the median of its rounds
+	rounds map[string][]float64 // by engine, sorted
 	notes  []string
 }
 
 func (t *table) add(j job, f figure) {
 	if f.Metric == peakRSSMetric {
 		if j.Engine == latticeName && (t.peak == nil || f.Value > t.peak.values[latticeName]) {
-			t.peak = &row{f.Metric, j.Shape, map[string]float64{latticeName: f.Value}, []string{"in " + string(j.Task)}}
+			t.peak = &row{metric: f.Metric, shape: j.Shape, values: map[string]float64{latticeName: f.Value}, notes: []string{"in " + string(j.Task)}}
 		}
 		return
 	}
 	i := slices.IndexFunc(t.rows, func(r *row) bool { return r.metric == f.Metric && r.shape == j.Shape })
 	if i < 0 {
 		i = len(t.rows)
-		t.rows = append(t.rows, &row{metric: f.Metric, shape: j.Shape, values: map[string]float64{}})
+		t.rows = append(t.rows, &row{metric: f.Metric, shape: j.Shape, values: map[string]float64{}, rounds: map[string][]float64{}})
 	}
 	r := t.rows[i]
-	r.values[j.Engine] = f.Value
+	rounds := append(r.rounds[j.Engine], f.Value)
+	slices.Sort(rounds)
+	r.rounds[j.Engine], r.values[j.Engine] = rounds, (rounds[(len(rounds)-1)/2]+rounds[len(rounds)/2])/2
 	for _, note := range f.Notes {
 		r.notes = append(r.notes, j.Engine+": "+note)
 	}
@@ -148,17 +151,17 @@ func (t *table) markdown() string {
 func legend(s scale) string {
 	return fmt.Sprintf(`
 - %s, %d cores, every write synced. A ratio is against the best peer in its row; above 1, Lattice is ahead.
-- Each phase ran once: Set for %v, reads for %v with %d readers, mixed work for %v with %d callers on %s.
+- Set ran for %v, reads for %v with %d readers, mixed work for %v with %d callers on %s. Set and mixed figures are the medians of %d rounds, in which the engines take turns.
 - SetMany is %d writers x %d keys for %v; Badger and bbolt ran for %v, and a shorter run flatters them. A refused write is retried after its hint, inside its latency.
-- The reads after a timed load are over whatever each engine wrote, so a faster writer reads a larger store. The rows at %s keys are on equal data.
+- The reads after a timed load are over whatever each engine wrote, so a faster writer reads a larger store. The rows at %s and at %s keys are on equal data.
 - Get returns a copy in every engine. Scans copy each entry in Lattice and lend it in Pebble; the caller reads a byte in every 64. A short scan is %d entries, or %d in mixed work.
 - A DeleteRange round deletes %d keys, reads, and writes them back.
 - RSS includes the benchmark's own data and the code of all the peers. Open is timed in a new process, with a warm page cache.
 `,
 		runtime.Version(), runtime.GOMAXPROCS(0),
-		s.Set, s.Read, readers, s.Mixed, batchCallers, humanize.IBytes(uint64(s.PreloadBytes)),
+		s.Set, s.Read, readers, s.Mixed, batchCallers, humanize.IBytes(uint64(s.PreloadBytes)), s.Rounds,
 		batchCallers, batchKeys, s.Load, s.BriefLoad,
-		humanize.Comma(s.LargeKeys),
+		humanize.IBytes(uint64(s.ReadBytes)), humanize.Comma(s.LargeKeys),
 		shortScanEntries, mixedScanEntries,
 		deletedKeys)
 }

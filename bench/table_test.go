@@ -45,7 +45,9 @@ func TestMarkdown(t *testing.T) {
 	add(latticeName, smallEntries, setMetric(1), 8000, "3 refusals")
 	add(pebbleTunedName, smallEntries, setMetric(1), 4000)
 	add(latticeName, smallEntries, setMetric(64), 90000)
-	add(latticeName, text, setMetric(1), 7000)
+	for _, round := range []float64{9000, 1000, 7000} {
+		add(latticeName, text, setMetric(1), round)
+	}
 	add(latticeName, text, peakRSSMetric, 600)
 	add(latticeName, smallEntries, peakRSSMetric, 100)
 	add(badgerName, smallEntries, peakRSSMetric, 900)

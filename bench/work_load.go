@@ -78,18 +78,22 @@ func measureLoad(c *child) error {
 	return c.measureReads("", got.units)
 }
 
-// measureLarge loads a fixed number of keys, so that the engines' reads are
-// compared on equal data.
+func measureEqualData(c *child) error {
+	return c.fillAndRead(humanize.IBytes(uint64(c.Scale.ReadBytes))+": ", c.Scale.ReadBytes/c.Shape.entryBytes())
+}
+
 func measureLarge(c *child) error {
-	prefix := humanize.Comma(c.Scale.LargeKeys) + " keys: "
-	got, err := c.fill(prefix+"SetMany", c.Scale.LargeKeys)
+	return c.fillAndRead(humanize.Comma(c.Scale.LargeKeys)+" keys: ", c.Scale.LargeKeys)
+}
+
+// fillAndRead loads a fixed number of keys, so that the engines' reads are
+// compared on equal data.
+func (c *child) fillAndRead(prefix string, keys int64) error {
+	got, err := c.fill(prefix+"SetMany", keys)
 	if err != nil {
 		return err
 	}
 	if err := c.reportLoad(prefix+"SetMany", got); err != nil {
-		return err
-	}
-	if err := c.report(informational(prefix+"load time", "s"), got.elapsed.Seconds()); err != nil {
 		return err
 	}
 	return c.measureReads(prefix, got.units)
