@@ -1,5 +1,5 @@
-// Package latticetest puts a store on a slow, hung or failing disk, so that a
-// program can test what it does when writes are held back or refused.
+// Package latticetest puts a store on a slow, hung, full or failing disk, so
+// that a program can test what it does when writes are held back or refused.
 //
 // Wrap a file system in a [Disk], give it to the store, and change how it
 // behaves while the store runs:
@@ -12,6 +12,7 @@
 //	<-hang.Hit() // a write is now stuck in its sync
 //	...
 //	hang.Heal()
+//	disk.SetFreeSpace(0) // files can no longer grow
 //
 // A Disk waits only on channels and timers, so it works in a testing/synctest
 // bubble as long as it is created there.
@@ -34,10 +35,11 @@ const (
 	catchUp = 10 * time.Millisecond
 )
 
-// Disk is a [vfs.FS] whose speed and faults can be changed at any time, from
-// any goroutine. A new Disk passes every call straight through.
+// Disk is a [vfs.FS] whose speed, size and faults can be changed at any time,
+// from any goroutine. A new Disk passes every call straight through.
 type Disk struct {
-	fs vfs.FS
+	fs    vfs.FS
+	space space
 
 	mu             sync.Mutex
 	faults         []*Fault           // oldest first
@@ -55,6 +57,7 @@ var _ vfs.FS = (*Disk)(nil)
 func NewDisk(fs vfs.FS) *Disk {
 	return &Disk{
 		fs:          fs,
+		space:       space{byName: make(map[string]*allocation)},
 		files:       make(map[*file]struct{}),
 		rateChanged: make(chan struct{}),
 	}

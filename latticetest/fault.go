@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -119,7 +118,7 @@ func (f *Fault) matches(name string) bool {
 	if len(f.patterns) == 0 {
 		return true
 	}
-	elems := strings.Split(filepath.ToSlash(filepath.Clean(name)), "/")
+	elems := strings.Split(canonical(name), "/")
 	return slices.ContainsFunc(f.patterns, func(pattern string) bool {
 		tail := elems[max(0, len(elems)-strings.Count(pattern, "/")-1):]
 		ok, _ := path.Match(pattern, strings.Join(tail, "/")) // add checked the pattern

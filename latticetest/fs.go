@@ -2,7 +2,10 @@ package latticetest
 
 import (
 	"io"
+	"io/fs"
 	"os"
+	"sync/atomic"
+	"syscall"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
@@ -12,7 +15,14 @@ import (
 
 // Create implements [vfs.FS].
 func (d *Disk) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
-	return d.open(OpCreate, name, func() (vfs.File, error) { return d.fs.Create(name, category) })
+	return d.open(OpCreate, name, func() (vfs.File, error) {
+		replaced := d.meet(name)
+		f, err := d.fs.Create(name, category)
+		if err == nil && replaced != nil {
+			d.space.remove(name)
+		}
+		return f, err
+	})
 }
 
 // Open implements [vfs.FS].
@@ -35,10 +45,13 @@ func (d *Disk) ReuseForWrite(oldname, newname string, category vfs.DiskWriteCate
 	if err := d.pass(OpRename, "rename", oldname, newname); err != nil {
 		return nil, err
 	}
+	d.meet(oldname)
+	d.meet(newname)
 	f, err := d.fs.ReuseForWrite(oldname, newname, category)
 	if err != nil {
 		return nil, err
 	}
+	d.space.rename(oldname, newname)
 	return d.track(f, newname), nil
 }
 
@@ -47,9 +60,12 @@ func (d *Disk) Rename(oldname, newname string) error {
 	if err := d.pass(OpRename, "rename", oldname, newname); err != nil {
 		return err
 	}
+	d.meet(oldname)
+	d.meet(newname)
 	if err := d.fs.Rename(oldname, newname); err != nil {
 		return err
 	}
+	d.space.rename(oldname, newname)
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for f := range d.files {
@@ -65,7 +81,12 @@ func (d *Disk) Link(oldname, newname string) error {
 	if err := d.pass(OpCreate, "link", oldname, newname); err != nil {
 		return err
 	}
-	return d.fs.Link(oldname, newname)
+	d.meet(oldname)
+	if err := d.fs.Link(oldname, newname); err != nil {
+		return err
+	}
+	d.space.link(oldname, newname)
+	return nil
 }
 
 // Remove implements [vfs.FS].
@@ -73,7 +94,12 @@ func (d *Disk) Remove(name string) error {
 	if err := d.pass(OpRemove, "remove", name); err != nil {
 		return err
 	}
-	return d.fs.Remove(name)
+	d.meet(name)
+	if err := d.fs.Remove(name); err != nil {
+		return err
+	}
+	d.space.remove(name)
+	return nil
 }
 
 // RemoveAll implements [vfs.FS].
@@ -81,7 +107,12 @@ func (d *Disk) RemoveAll(name string) error {
 	if err := d.pass(OpRemove, "remove", name); err != nil {
 		return err
 	}
-	return d.fs.RemoveAll(name)
+	d.meetAll(name)
+	if err := d.fs.RemoveAll(name); err != nil {
+		return err
+	}
+	d.space.remove(name)
+	return nil
 }
 
 // MkdirAll implements [vfs.FS].
@@ -111,9 +142,6 @@ func (d *Disk) List(dir string) ([]string, error) {
 // Stat implements [vfs.FS].
 func (d *Disk) Stat(name string) (vfs.FileInfo, error) { return d.fs.Stat(name) }
 
-// GetDiskUsage implements [vfs.FS].
-func (d *Disk) GetDiskUsage(path string) (vfs.DiskUsage, error) { return d.fs.GetDiskUsage(path) }
-
 // PathBase implements [vfs.FS].
 func (d *Disk) PathBase(path string) string { return d.fs.PathBase(path) }
 
@@ -138,7 +166,7 @@ func (d *Disk) open(op Op, name string, open func() (vfs.File, error)) (vfs.File
 }
 
 func (d *Disk) track(inner vfs.File, name string) *file {
-	f := &file{File: inner, disk: d, name: name}
+	f := &file{File: inner, disk: d, allocation: d.meet(name), name: name}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.files[f] = struct{}{}
@@ -148,15 +176,42 @@ func (d *Disk) track(inner vfs.File, name string) *file {
 // file is an open file or directory of a Disk.
 type file struct {
 	vfs.File
-	disk *Disk
-	name string // guarded by disk.mu
+	disk       *Disk
+	allocation *allocation  // nil for a directory
+	position   atomic.Int64 // of the next Read or Write
+	name       string       // guarded by disk.mu
 }
 
-func (f *file) pass(op Op, verb string) error {
+func (f *file) currentName() string {
 	f.disk.mu.Lock()
-	name := f.name
-	f.disk.mu.Unlock()
-	return f.disk.pass(op, verb, name)
+	defer f.disk.mu.Unlock()
+	return f.name
+}
+
+func (f *file) pass(op Op, verb string) error { return f.disk.pass(op, verb, f.currentName()) }
+
+// occupy takes the space for length bytes at offset, and then calls fill. What
+// fill does not report as filled is given back.
+func (f *file) occupy(verb string, offset, length int64, fill func() (filled int64, err error)) (int64, error) {
+	if err := f.pass(OpWrite, verb); err != nil {
+		return 0, err
+	}
+	if f.allocation == nil || length <= 0 {
+		return fill()
+	}
+	end := offset + length
+	kept, ok := f.disk.space.grow(f.allocation, end)
+	if !ok {
+		return 0, &fs.PathError{Op: verb, Path: f.currentName(), Err: syscall.ENOSPC}
+	}
+	filled, err := fill()
+	if filled > 0 {
+		kept = max(kept, offset+filled)
+	}
+	if kept < end {
+		f.disk.space.shrink(f.allocation, end, kept)
+	}
+	return filled, err
 }
 
 func (f *file) Close() error {
@@ -170,7 +225,9 @@ func (f *file) Read(p []byte) (int, error) {
 	if err := f.pass(OpRead, "read"); err != nil {
 		return 0, err
 	}
-	return f.File.Read(p)
+	n, err := f.File.Read(p)
+	f.position.Add(int64(n))
+	return n, err
 }
 
 func (f *file) ReadAt(p []byte, offset int64) (int, error) {
@@ -181,26 +238,32 @@ func (f *file) ReadAt(p []byte, offset int64) (int, error) {
 }
 
 func (f *file) Write(p []byte) (int, error) {
-	if err := f.pass(OpWrite, "write"); err != nil {
-		return 0, err
-	}
-	f.disk.awaitBandwidth(len(p))
-	return f.File.Write(p)
+	n, err := f.write(len(p), f.position.Load(), func() (int, error) { return f.File.Write(p) })
+	f.position.Add(int64(n))
+	return n, err
 }
 
 func (f *file) WriteAt(p []byte, offset int64) (int, error) {
-	if err := f.pass(OpWrite, "write"); err != nil {
-		return 0, err
-	}
-	f.disk.awaitBandwidth(len(p))
-	return f.File.WriteAt(p, offset)
+	return f.write(len(p), offset, func() (int, error) { return f.File.WriteAt(p, offset) })
+}
+
+func (f *file) write(length int, offset int64, inner func() (int, error)) (int, error) {
+	written, err := f.occupy("write", offset, int64(length), func() (int64, error) {
+		f.disk.awaitBandwidth(length)
+		n, err := inner()
+		return int64(n), err
+	})
+	return int(written), err
 }
 
 func (f *file) Preallocate(offset, length int64) error {
-	if err := f.pass(OpWrite, "preallocate"); err != nil {
-		return err
-	}
-	return f.File.Preallocate(offset, length)
+	_, err := f.occupy("preallocate", offset, length, func() (int64, error) {
+		if err := f.File.Preallocate(offset, length); err != nil {
+			return 0, err
+		}
+		return length, nil
+	})
+	return err
 }
 
 func (f *file) Sync() error { return f.sync(f.File.Sync) }
