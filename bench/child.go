@@ -30,6 +30,11 @@ var tasks = map[task]func(*child) error{
 	taskOpenClean:   measureOpen(openCleanMetric),
 	taskCrash:       crashWithBacklog,
 	taskOpenCrashed: measureOpen(openCrashedMetric),
+
+	taskCapacity:     onSlowDisk(measureCapacity),
+	taskFlood:        measureFlood,
+	taskEqualFloods:  onSlowDisk(measureEqualFloods),
+	taskBackPressure: onSlowDisk(measureBackPressure),
 }
 
 // child is the process that carries out one job.
@@ -47,7 +52,7 @@ func runChild(encoded string) error {
 	if !ok {
 		return fmt.Errorf("%s: unknown task %q", jobVariable, c.Task)
 	}
-	limit := c.Scale.Load + c.Scale.Settle + 10*c.Scale.Read + hangAllowance
+	limit := c.Scale.Load + c.Scale.Overload + c.Scale.Settle + 10*c.Scale.Read + hangAllowance
 	time.AfterFunc(limit, func() { log.Fatalf("%s: still running after %v", c.job, limit) })
 	if err := run(&c); err != nil {
 		return err

@@ -26,6 +26,8 @@ type scale struct {
 	Mixed     time.Duration // each mixed phase
 	Quiet     time.Duration // this long without a compaction counts as settled
 	Settle    time.Duration // the longest wait for that
+	Overload  time.Duration // each overload case
+	Relapse   time.Duration // how long a tree is watched once it is Healthy again
 
 	MaxLoadBytes int64 // a sustained load stops here, to bound the disk used
 	PreloadBytes int64 // the store under the mixed work
@@ -38,10 +40,12 @@ var (
 	fullScale = scale{
 		Rounds: 3, Set: 2 * time.Second, Load: time.Minute, BriefLoad: 10 * time.Second,
 		Read: time.Second, Mixed: 3 * time.Second, Quiet: time.Second, Settle: 30 * time.Second,
+		Overload: time.Minute, Relapse: 2 * time.Second,
 		MaxLoadBytes: 25e9, PreloadBytes: 64 * mib, ReadBytes: 1024 * mib, LargeKeys: 20e6, ReopenKeys: 4e6,
 	}
 	quickScale = scale{
 		Rounds: 1, Set: blink, Load: blink, BriefLoad: blink, Read: blink, Mixed: blink, Quiet: blink, Settle: blink,
+		Overload: 5 * blink, Relapse: blink,
 		MaxLoadBytes: 16 * mib, PreloadBytes: mib, ReadBytes: 4 * mib, LargeKeys: 50e3, ReopenKeys: 50e3,
 	}
 )
@@ -52,6 +56,9 @@ const blink = 20 * time.Millisecond
 type config struct {
 	work, engines []string
 	shapes        []shape
+	disks         []diskModel
+	loads         []float64 // ascending
+	chart         string
 	dir           string
 	profileDir    string
 	scale         scale
@@ -60,11 +67,14 @@ type config struct {
 func parseFlags(args []string) (config, error) {
 	var cfg config
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
-	work := choose(flags, "work", []string{workSet, workLoad, workRead, workMixed, workLarge, workOpen})
+	work := choose(flags, "work", []string{workSet, workLoad, workRead, workMixed, workLarge, workOpen, workOverload})
 	engines := choose(flags, "engines", engineNames)
 	keys := choose(flags, "keys", []string{randomKeys, textKeys})
 	values := choose(flags, "values", []string{"100B", "1KiB", "64KiB"})
 	valueBytes := map[string]int{"100B": 100, "1KiB": kib, "64KiB": 64 * kib}
+	disks := chooseFrom(flags, "disks", diskModels, func(m diskModel) string { return m.Name })
+	loads := chooseFrom(flags, "loads", []float64{lightLoad, 1, 2, heavyLoad}, func(x float64) string { return fmt.Sprint(x) })
+	overload := flags.Duration("overload-time", 0, fmt.Sprintf("length of each overload case (default %v)", fullScale.Overload))
 	load := flags.Duration("load", 0, fmt.Sprintf("length of the sustained load (default %v)", fullScale.Load))
 	phase := flags.Duration("time", 0, fmt.Sprintf("length of each Set, read and mixed phase (default %v, %v, %v)",
 		fullScale.Set, fullScale.Read, fullScale.Mixed))
@@ -73,17 +83,22 @@ func parseFlags(args []string) (config, error) {
 	quick := flags.Bool("quick", false, "make everything tiny, to check that the benchmark works")
 	flags.StringVar(&cfg.dir, "dir", os.TempDir(), "make the stores under this `directory`; it should be on a real disk")
 	flags.StringVar(&cfg.profileDir, "cpuprofile", "", "write a CPU profile of each phase to this `directory`")
+	flags.StringVar(&cfg.chart, "chart", "", "draw the overload chart in this SVG (or .png) `file`")
 	if err := flags.Parse(args); err != nil {
 		return config{}, err
 	}
 	if flags.NArg() > 0 {
 		return config{}, fmt.Errorf("unexpected argument %q", flags.Arg(0))
 	}
-	if min(*load, *phase, *settle) < 0 || *rounds < 0 {
-		return config{}, errors.New("-load, -time, -settle and -rounds cannot be negative")
+	if min(*load, *phase, *settle, *overload) < 0 || *rounds < 0 {
+		return config{}, errors.New("-load, -time, -settle, -overload-time and -rounds cannot be negative")
+	}
+	if cfg.chart != "" && !slices.Contains(work.chosen, workOverload) {
+		return config{}, errors.New("-chart needs overload among the -work")
 	}
 
 	cfg.work, cfg.engines = work.chosen, engines.chosen
+	cfg.disks, cfg.loads = disks(), slices.Sorted(slices.Values(loads()))
 	for _, k := range keys.chosen {
 		for _, v := range values.chosen {
 			cfg.shapes = append(cfg.shapes, shape{Keys: k, ValueBytes: valueBytes[v]})
@@ -100,6 +115,7 @@ func parseFlags(args []string) (config, error) {
 		cfg.scale.Set, cfg.scale.Read, cfg.scale.Mixed = *phase, *phase, *phase
 	}
 	cfg.scale.Settle = cmp.Or(*settle, cfg.scale.Settle)
+	cfg.scale.Overload = cmp.Or(*overload, cfg.scale.Overload)
 	cfg.scale.Rounds = cmp.Or(*rounds, cfg.scale.Rounds)
 	return cfg, nil
 }
@@ -111,6 +127,22 @@ func choose(flags *flag.FlagSet, name string, allowed []string) *choice {
 	c := &choice{allowed: allowed, chosen: allowed}
 	flags.Var(c, name, "comma-separated `list` of "+name+" to run")
 	return c
+}
+
+// chooseFrom is choose for things that have names. The function it returns
+// gives those chosen, once the flags are parsed.
+func chooseFrom[T any](flags *flag.FlagSet, name string, all []T, nameOf func(T) string) func() []T {
+	var names []string
+	for _, v := range all {
+		names = append(names, nameOf(v))
+	}
+	c := choose(flags, name, names)
+	return func() (chosen []T) {
+		for _, name := range c.chosen {
+			chosen = append(chosen, all[slices.Index(names, name)])
+		}
+		return chosen
+	}
 }
 
 func (c *choice) String() string { return strings.Join(c.chosen, ",") }

@@ -42,8 +42,9 @@ type generator struct {
 }
 
 const (
-	maxKeyBytes   = 64
-	keyChunkBytes = 4 * kib
+	hashedKeyBytes = 16
+	maxKeyBytes    = 64
+	keyChunkBytes  = 4 * kib
 )
 
 // key returns the i'th key. Keys are cut from shared chunks that are never
@@ -54,19 +55,22 @@ func (g *generator) key(i int64) string {
 		g.chunk.Grow(keyChunkBytes)
 	}
 	start := g.chunk.Len()
-	first := mix(uint64(i))
-	second := mix(first)
-	var tail [16]byte
-	binary.BigEndian.PutUint64(tail[:8], first)
+	tail := hashedKey(i)
 	if g.shape.Keys == textKeys {
-		g.chunk.WriteString(textPrefixes[second%uint64(len(textPrefixes))])
+		g.chunk.WriteString(textPrefixes[binary.BigEndian.Uint64(tail[8:])%uint64(len(textPrefixes))])
 		raw := [8]byte(tail[:8])
 		hex.Encode(tail[:], raw[:])
-	} else {
-		binary.BigEndian.PutUint64(tail[8:], second)
 	}
 	g.chunk.Write(tail[:])
 	return g.chunk.String()[start:]
+}
+
+// hashedKey returns the bytes of the i'th random key.
+func hashedKey(i int64) (key [hashedKeyBytes]byte) {
+	first := mix(uint64(i))
+	binary.BigEndian.PutUint64(key[:8], first)
+	binary.BigEndian.PutUint64(key[8:], mix(first))
+	return key
 }
 
 // value returns the i'th value. It is shared and must not be modified.

@@ -1,10 +1,11 @@
 // Bench measures Lattice beside Pebble, Badger and bbolt, with every write
-// synced, and prints a Markdown table of ratios against Lattice's targets.
+// synced, and prints Markdown tables of the figures against Lattice's targets.
 // Each figure also goes to stderr as it is measured. It runs on Linux.
 //
 //	go run .          # everything
 //	go run . -quick   # a check that the benchmark works; the figures mean little
 //	go run . -work load -keys text -values 1KiB -load 15s -cpuprofile profiles
+//	go run . -work overload -disks 16MB -loads 1,10 -overload-time 10s -chart overload.svg
 package main
 
 import (
@@ -30,7 +31,7 @@ func main() {
 	}
 }
 
-// runParent runs the selected cases one at a time. It prints the table even
+// runParent runs the selected cases one at a time. It prints the tables even
 // after a failed case or an interrupt, with whatever was measured.
 func runParent(args []string) error {
 	cfg, err := parseFlags(args)
@@ -44,14 +45,14 @@ func runParent(args []string) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 
-	var results table
+	var results results
 	var failures []error
 	for i, c := range cases {
 		fmt.Fprintf(os.Stderr, "[%d/%d] %s\n", i+1, len(cases), c[0])
-		err := runCase(ctx, cfg.dir, c, func(j job, f figure) {
-			fmt.Fprintf(os.Stderr, "    %s\n", f)
-			results.add(j, f)
-		})
+		err := results.overload.supply(c)
+		if err == nil {
+			err = runCase(ctx, cfg.dir, c, results.add)
+		}
 		if ctx.Err() != nil {
 			failures = append(failures, errors.New("interrupted"))
 			break
@@ -60,6 +61,38 @@ func runParent(args []string) error {
 			failures = append(failures, err)
 		}
 	}
-	fmt.Print(results.markdown(), legend(cfg.scale))
-	return errors.Join(failures...)
+	return errors.Join(append(failures, results.publish(cfg))...)
+}
+
+// results is everything measured so far.
+type results struct {
+	ratios   table
+	overload overloadResults
+}
+
+func (r *results) add(j job, f figure) {
+	fmt.Fprintf(os.Stderr, "    %s\n", f)
+	if j.isOverload() {
+		r.overload.add(j, f)
+	}
+	if !j.isOverload() || f.Metric == peakRSSMetric {
+		r.ratios.add(j, f)
+	}
+}
+
+// publish prints the tables that have rows, and draws the chart if asked to.
+func (r *results) publish(cfg config) error {
+	if len(r.ratios.rows) > 0 {
+		fmt.Print(r.ratios.markdown(), legend(cfg.scale))
+	}
+	if len(r.overload.rows) > 0 {
+		fmt.Print(r.overload.markdown(), overloadLegend(cfg.scale))
+	}
+	if cfg.chart == "" {
+		return nil
+	}
+	if err := r.overload.writeChart(cfg.chart, chartDisk(cfg.disks)); err != nil {
+		return fmt.Errorf("chart %s: %w", cfg.chart, err)
+	}
+	return nil
 }

@@ -27,6 +27,26 @@ type metric struct {
 	Target     float64
 }
 
+func (m metric) isMetBy(score float64) bool {
+	if m.Rule == under {
+		return score < m.Target
+	}
+	return score >= m.Target
+}
+
+func (m metric) target() string {
+	switch m.Rule {
+	case timesFaster, timesLower:
+		return fmt.Sprintf("%gx", m.Target)
+	case atLeast:
+		return fmt.Sprintf("≥ %g", m.Target)
+	case under:
+		return fmt.Sprintf("< %g", m.Target)
+	default:
+		return ""
+	}
+}
+
 // The targets.
 var (
 	peakRSSMetric     = metric{"Peak RSS, highest of all cases", "MiB", under, 2*256 + 64}

@@ -7,12 +7,13 @@ import (
 
 // The groups of cases that -work selects.
 const (
-	workSet   = "set"
-	workLoad  = "load"
-	workRead  = "read"
-	workMixed = "mixed"
-	workLarge = "large"
-	workOpen  = "open"
+	workSet      = "set"
+	workLoad     = "load"
+	workRead     = "read"
+	workMixed    = "mixed"
+	workLarge    = "large"
+	workOpen     = "open"
+	workOverload = "overload"
 )
 
 // task names what one child process does.
@@ -32,6 +33,11 @@ const (
 	taskOpenClean   task = "open-clean"
 	taskCrash       task = "crash"
 	taskOpenCrashed task = "open-crashed"
+
+	taskCapacity     task = "capacity"
+	taskFlood        task = "flood"
+	taskEqualFloods  task = "equal-floods"
+	taskBackPressure task = "back-pressure"
 )
 
 // job is everything a child process is told.
@@ -43,9 +49,22 @@ type job struct {
 	Scale      scale
 	Dir        string
 	ProfileDir string
+
+	// Only in the overload cases.
+	Disk     diskModel
+	Load     float64 // as a multiple of Capacity; zero in a closed loop
+	Capacity float64 // calls per second, as an earlier case measured it
 }
 
+func (j job) isOverload() bool { return j.Disk != diskModel{} }
+
 func (j job) String() string {
+	switch {
+	case j.Load > 0:
+		return fmt.Sprintf("%s at %gx, %s, disk %s", j.Task, j.Load, j.Engine, j.Disk.Name)
+	case j.isOverload():
+		return fmt.Sprintf("%s x%d, %s, disk %s", j.Task, j.Callers, j.Engine, j.Disk.Name)
+	}
 	return fmt.Sprintf("%s x%d, %s, %s keys, %s values", j.Task, j.Callers, j.Engine, j.Shape.Keys, j.Shape.valueSize())
 }
 
@@ -106,6 +125,35 @@ func plan(cfg config) []benchCase {
 			add(onlyLattice, smallEntries, 1, taskIdle)
 			add(onlyLattice, smallEntries, batchCallers, taskFill, taskOpenClean)
 			add(onlyLattice, smallEntries, 1, taskCrash, taskOpenCrashed)
+		case workOverload:
+			cases = append(cases, planOverload(cfg, selected(latticeName, pebbleTunedName))...)
+		}
+	}
+	return cases
+}
+
+// planOverload begins each disk with Lattice's capacity, whichever the engines,
+// because every load is a multiple of that.
+func planOverload(cfg config, engines []string) (cases []benchCase) {
+	if len(engines) == 0 {
+		return nil
+	}
+	for _, disk := range cfg.disks {
+		add := func(t task, engine string, load float64) {
+			cases = append(cases, benchCase{{
+				Task: t, Engine: engine, Shape: smallEntries, Callers: producers,
+				Scale: cfg.scale, ProfileDir: cfg.profileDir, Disk: disk, Load: load,
+			}})
+		}
+		add(taskCapacity, latticeName, 0)
+		for _, load := range cfg.loads {
+			for _, name := range engines {
+				add(taskFlood, name, load)
+			}
+		}
+		if slices.Contains(engines, latticeName) {
+			add(taskEqualFloods, latticeName, heavyLoad)
+			add(taskBackPressure, latticeName, 0)
 		}
 	}
 	return cases

@@ -38,9 +38,10 @@ func (t *table) add(j job, f figure) {
 		t.rows = append(t.rows, &row{metric: f.Metric, shape: j.Shape, values: map[string]float64{}, rounds: map[string][]float64{}})
 	}
 	r := t.rows[i]
-	rounds := append(r.rounds[j.Engine], f.Value)
+	r.rounds[j.Engine] = append(r.rounds[j.Engine], f.Value)
+	rounds := r.rounds[j.Engine]
 	slices.Sort(rounds)
-	r.rounds[j.Engine], r.values[j.Engine] = rounds, (rounds[(len(rounds)-1)/2]+rounds[len(rounds)/2])/2
+	r.values[j.Engine] = (rounds[(len(rounds)-1)/2] + rounds[len(rounds)/2]) / 2
 	for _, note := range f.Notes {
 		r.notes = append(r.notes, j.Engine+": "+note)
 	}
@@ -84,29 +85,12 @@ func (r *row) ratio() string {
 	return fmt.Sprintf("%.2fx", math.Floor(score*100+slack)/100)
 }
 
-func (r *row) target() string {
-	switch r.metric.Rule {
-	case timesFaster, timesLower:
-		return fmt.Sprintf("%gx", r.metric.Target)
-	case atLeast:
-		return fmt.Sprintf("≥ %g", r.metric.Target)
-	case under:
-		return fmt.Sprintf("< %g", r.metric.Target)
-	default:
-		return ""
-	}
-}
-
 func (r *row) verdict() string {
 	score, ok := r.score()
 	if !ok {
 		return ""
 	}
-	met := score >= r.metric.Target
-	if r.metric.Rule == under {
-		met = score < r.metric.Target
-	}
-	if met {
+	if r.metric.isMetBy(score) {
 		return "met"
 	}
 	return "**missed**"
@@ -125,13 +109,15 @@ func (r *row) cells() []string {
 	if own, bare := r.values[latticeName], r.values[bareSyncName]; own > 0 && bare > 0 {
 		notes = append(notes, fmt.Sprintf("%.0f%% of bare %s (%s)", 100*own/bare, bareSyncName, formatValue(bare)))
 	}
-	return append(cells, r.ratio(), r.target(), r.verdict(), strings.Join(notes, "; "))
+	return append(cells, r.ratio(), r.metric.target(), r.verdict(), strings.Join(notes, "; "))
 }
+
+func markdownRow(cells []string) string { return "| " + strings.Join(cells, " | ") + " |\n" }
 
 // markdown renders the table with the shapes of each metric together.
 func (t *table) markdown() string {
 	var out strings.Builder
-	line := func(cells []string) { out.WriteString("| " + strings.Join(cells, " | ") + " |\n") }
+	line := func(cells []string) { out.WriteString(markdownRow(cells)) }
 	line(slices.Concat([]string{"Work", "Keys", "Values"}, engineNames, []string{"Ratio", "Target", "Verdict", "Notes"}))
 	out.WriteString("|---|---|" + strings.Repeat("--:|", len(engineNames)+3) + "---|---|\n")
 
@@ -156,7 +142,7 @@ func legend(s scale) string {
 - The reads after a timed load are over whatever each engine wrote, so a faster writer reads a larger store. The rows at %s and at %s keys are on equal data.
 - Get returns a copy in every engine. Scans copy each entry in Lattice and lend it in Pebble; the caller reads a byte in every 64. A short scan is %d entries, or %d in mixed work.
 - A DeleteRange round deletes %d keys, reads, and writes them back.
-- RSS includes the benchmark's own data and the code of all the peers. Open is timed in a new process, with a warm page cache.
+- RSS includes the benchmark's own data, the code of all the peers, and about 5 MiB for the chart library. Open is timed in a new process, with a warm page cache.
 `,
 		runtime.Version(), runtime.GOMAXPROCS(0),
 		s.Set, s.Read, readers, s.Mixed, batchCallers, humanize.IBytes(uint64(s.PreloadBytes)), s.Rounds,
