@@ -185,8 +185,14 @@ func TestDamagedTableDoesNotStopWrites(t *testing.T) {
 	name := slices.MaxFunc(filesMatching(t, files, "*.sst"), func(a, b string) int { return len(files[a]) - len(files[b]) })
 	writeAt(t, m, name, 100, []byte{files[name][100] ^ 1})
 
-	// Far more tables pile up over the damaged one than a load would wait behind.
+	// An ingest reads the damaged block to see if it overlaps this key.
 	db = open(t, small(m))
+	set(t, treeOf(t, db, "damaged"), "key00005", "repaired")
+	for i := range uint64(8) {
+		must(t, treeOf(t, db, "other").SetMany(t.Context(), numbered("key", 2000, 100, i)))
+	}
+
+	// Far more tables pile up over the damaged one than a load would wait behind.
 	for i := range uint64(80) {
 		must(t, treeOf(t, db, "damaged").SetMany(t.Context(), numbered("key", 2000, 100, i)))
 	}

@@ -10,15 +10,19 @@ import (
 	"time"
 
 	"github.com/lattice-kv/lattice/internal/commit"
+	"github.com/lattice-kv/lattice/internal/space"
 	"github.com/lattice-kv/lattice/internal/store"
 	"github.com/lattice-kv/lattice/wal"
 )
 
 // A DB is an open store. It holds its directory's lock until Close.
 type DB struct {
-	dir      *directory
-	store    *store.Store
-	pipeline *commit.Pipeline
+	dir         *directory
+	store       *store.Store
+	pipeline    *commit.Pipeline
+	signal      Signal
+	overrides   overrides
+	instruments *instruments // nil without a MeterProvider
 
 	parts     []io.Closer // in the order in which they were opened
 	closeWait time.Duration
@@ -33,6 +37,8 @@ type DB struct {
 func Open(dir string, opts *Options) (*DB, error) {
 	opts = cmp.Or(opts, &Options{})
 	db := new(DB)
+	db.signal.db = db
+	db.overrides.store, db.overrides.byName = TreeOptions{opts.Saturation, opts.Admission}, map[string]TreeOptions{}
 	if opts.Log != nil {
 		db.parts = append(db.parts, opts.Log)
 	}
@@ -56,8 +62,10 @@ func (db *DB) open(dir string, opts *Options) error {
 	db.parts = slices.Insert(db.parts, 0, db.dir.lock)
 
 	cfg := s.pipeline
+	cfg.Disk = space.NewKeeper(space.Config{FS: s.fs, Dir: db.dir.path, Reserve: s.diskReserve, ArenaBytes: cfg.ArenaBytes})
+	disk := cfg.Disk.FS()
 	if cfg.Log = opts.Log; cfg.Log == nil {
-		cfg.Log, err = wal.OpenFile(s.fs.PathJoin(db.dir.path, "log"), wal.FileOptions{FS: s.fs, SegmentBytes: cfg.ArenaBytes / 4})
+		cfg.Log, err = wal.OpenFile(disk.PathJoin(db.dir.path, "log"), wal.FileOptions{FS: disk, SegmentBytes: cfg.ArenaBytes / 4, Frugal: cfg.Disk.Frugal})
 		if err != nil {
 			return err
 		}
@@ -66,7 +74,7 @@ func (db *DB) open(dir string, opts *Options) error {
 
 	var pin store.Pin
 	db.store, pin, err = store.Open(store.Config{
-		FS: s.fs, Dir: db.dir.path, Logger: cfg.Logger,
+		FS: disk, Dir: db.dir.path, Claim: cfg.Disk.Claim, Logger: cfg.Logger,
 		CacheBytes: s.budget - cfg.QueueBytes - cfg.ArenaBytes, ArenaBytes: cfg.ArenaBytes,
 	})
 	if err != nil {
@@ -78,8 +86,15 @@ func (db *DB) open(dir string, opts *Options) error {
 		return err
 	}
 	db.parts = append(db.parts, db.pipeline)
-	db.closeWait = commit.CloseGrace + min(max(cfg.DispatchTimeout, time.Second), 10*time.Second)
-	return nil
+	db.closeWait = commit.CloseGrace + min(max(cfg.Policy.Signal.DispatchTimeout, time.Second), 10*time.Second)
+	if opts.MeterProvider == nil {
+		return nil
+	}
+	db.instruments, err = newInstruments(opts.MeterProvider, db.pipeline)
+	if db.parts = append(db.parts, db.instruments); err != nil {
+		db.pipeline.Stop()
+	}
+	return err
 }
 
 func (db *DB) closeParts() (err error) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/lattice-kv/lattice/internal/admit"
 	"github.com/lattice-kv/lattice/internal/commit"
 	"github.com/lattice-kv/lattice/internal/fault"
 )
@@ -23,10 +24,12 @@ var (
 	// its context ended or the disk failed, and wraps that cause. The write
 	// lands whole or not at all, and never after one that is made later.
 	ErrOutcomeUnknown = fault.ErrOutcomeUnknown
-	// ErrNotFound reports a key that has no value.
+	// ErrNotFound reports a key that has no value, or a cursor that has been dropped.
 	ErrNotFound = fault.ErrNotFound
 	// ErrCorrupt reports stored data that is damaged or missing, and names the file.
 	ErrCorrupt = fault.ErrCorrupt
+	// ErrCursorGap reports a cursor whose next batch is no longer in the log.
+	ErrCursorGap = fault.ErrCursorGap
 	// ErrLocked reports a directory that is open already, in this process or another.
 	ErrLocked = fault.ErrLocked
 	// ErrNewerFormat reports a directory written by a later version of Lattice.
@@ -38,11 +41,13 @@ type SaturatedError struct {
 	Tree   string
 	Source Source
 	Cause  Cause
-	// Waited is how long the write was queued before it was refused.
+	// Waited is how long the write waited before it was refused.
 	Waited time.Duration
 	// RetryAfter is how long to wait before trying again. It comes from the
 	// measured rate at which the queue drains, and is jittered.
 	RetryAfter time.Duration
+	// AtGate and InQueue are the stages of Waited.
+	AtGate, InQueue time.Duration
 }
 
 func (e *SaturatedError) Error() string {
@@ -53,16 +58,29 @@ func (e *SaturatedError) Error() string {
 // Unwrap returns [ErrSaturated].
 func (e *SaturatedError) Unwrap() error { return ErrSaturated }
 
+// public gives an error of the pipeline's its exported type.
+func public(err error) error {
+	if refusal, ok := errors.AsType[*commit.Refusal](err); ok {
+		return (*SaturatedError)(refusal)
+	}
+	return err
+}
+
 // Source is the limit that refused a write.
-type Source = commit.Source
+type Source = admit.Source
 
 const (
 	// SourceGate means that the tree stayed Saturated for WaitBudget.
-	SourceGate = commit.SourceGate
+	SourceGate = admit.SourceGate
 	// SourceQueue means that the queue was full, or too slow for the deadline.
-	SourceQueue = commit.SourceQueue
-	// SourceCallBudget means that the write was queued for CallBudget.
-	SourceCallBudget = commit.SourceCallBudget
+	SourceQueue = admit.SourceQueue
+	// SourceCallBudget means that the write waited for CallBudget, or for nearly all
+	// the time that its context had.
+	SourceCallBudget = admit.SourceCallBudget
+	// SourceFanOut means that a sharded SetMany outlasted FanOutBudget.
+	SourceFanOut = admit.SourceFanOut
+	// SourceEnvelope means that a SetMany outlasted EnvelopeBudget.
+	SourceEnvelope = admit.SourceEnvelope
 )
 
 // IsRefusal reports whether the store declined a write and wrote nothing: for

@@ -11,8 +11,10 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/lattice-kv/lattice"
+	"github.com/lattice-kv/lattice/latticetest"
 )
 
 func TestWriteIsNeitherAcknowledgedNorReadBeforeItsSync(t *testing.T) {
@@ -206,4 +208,18 @@ func TestStalledScansHoldNeitherWritersNorMemory(t *testing.T) {
 			t.Errorf("scan %d: %v", i, err)
 		}
 	}
+}
+
+func TestSpillThatFailsIsTriedAgain(t *testing.T) {
+	onStage(t, nil, func(s *stage) {
+		fault := s.disk.Fail(nil, latticetest.OpCreate, "scan-*")
+		must(s.T, s.tree.SetMany(s.Context(), numbered("k", 100, 100, 0)))
+		step := stallScan(s.T, s.tree)
+		fillLog(s.T, s.tree, mib)
+		<-fault.Hit()
+		fault.Heal()
+		s.pass(2 * time.Second)
+		filesMatching(s.T, readFiles(s.T, s.disk, storeDir), "scan-*")
+		must(s.T, step())
+	})
 }

@@ -2,8 +2,12 @@ package lattice
 
 import (
 	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/lattice-kv/lattice/internal/batch"
+	"github.com/lattice-kv/lattice/internal/commit"
 )
 
 // Past one of these limits a call fails at once with [ErrTooLarge].
@@ -13,10 +17,21 @@ const (
 	MaxBatchSize    = 32 << 20 // the keys and values of one SetMany
 	MaxBatchEntries = 1_000_000
 	MaxNameSize     = 255
+	MaxCursors      = commit.MaxCursors // 1,000 for each tree
 )
 
 func tooLarge(what string, n int, unit string, limit int) error {
 	return fmt.Errorf("%w: %s has %d %s, and the limit is %d", ErrTooLarge, what, n, unit, limit)
+}
+
+func checkName(of, name string) error {
+	if len(name) > MaxNameSize {
+		return tooLarge("a "+of+"'s name", len(name), "bytes", MaxNameSize)
+	}
+	if name == "" || !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) {
+		return fmt.Errorf("%w: %s name %q must be text, without control characters", ErrInvalid, of, name)
+	}
+	return nil
 }
 
 func checkEntry(key string, value []byte) error {

@@ -42,6 +42,14 @@ func TestInvalidOptionIsNamed(t *testing.T) {
 		{"MaxPendingBatches", lattice.Options{Admission: lattice.AdmissionOptions{MaxPendingBatches: -2}}},
 		{"DispatchTimeout", lattice.Options{Admission: lattice.AdmissionOptions{DispatchTimeout: negative}}},
 		{"WaitBudget", lattice.Options{Admission: lattice.AdmissionOptions{WaitBudget: negative}}},
+		{"DiskReserve", lattice.Options{DiskReserve: -1}},
+		{"FeedRetention", lattice.Options{FeedRetention: lattice.Off}},
+		{"DispatchTimeoutThreshold", lattice.Options{Saturation: lattice.SaturationOptions{DispatchTimeoutThreshold: lattice.Off}}},
+		{"FlushLatencyWindows", lattice.Options{Saturation: lattice.SaturationOptions{FlushLatencyWindows: -1}}},
+		{"ConsumerFreshness", lattice.Options{Saturation: lattice.SaturationOptions{ConsumerFreshness: negative}}},
+		{"ThrottledPace", lattice.Options{Admission: lattice.AdmissionOptions{ThrottledPace: negative}}},
+		{"FanOutBudget", lattice.Options{Admission: lattice.AdmissionOptions{FanOutBudget: lattice.Off}}},
+		{"EnvelopeBudget", lattice.Options{Admission: lattice.AdmissionOptions{EnvelopeBudget: lattice.Off}}},
 		{"CallBudget", lattice.Options{Admission: lattice.AdmissionOptions{CallBudget: negative}}},
 	} {
 		t.Run(c.field, func(t *testing.T) {

@@ -1,27 +1,23 @@
 package lattice
 
 import (
-	"cmp"
-	"errors"
-	"fmt"
 	"log/slog"
 	"math"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"go.opentelemetry.io/otel/metric"
 
-	"github.com/lattice-kv/lattice/internal/commit"
-	"github.com/lattice-kv/lattice/internal/recent"
-	"github.com/lattice-kv/lattice/internal/saturation"
 	"github.com/lattice-kv/lattice/wal"
 )
 
-// Special durations, for the options that say they take them.
+// Special values, for the options that say they take them.
 const (
-	// Forever is a wait that has no end.
+	// Forever is a time that never comes. Every duration takes it.
 	Forever time.Duration = math.MaxInt64
-	// Off turns a mechanism off, since zero means its default.
-	Off time.Duration = math.MinInt64
+	// Off turns a mechanism off, since zero means its default. It serves for
+	// durations, counts and sizes.
+	Off = math.MinInt32
 )
 
 // MinMemoryBudget is the smallest [Options.MemoryBudget].
@@ -38,95 +34,105 @@ type Options struct {
 	// default is 256 MiB. With the garbage collector's slack, a busy process
 	// takes up to twice this, plus 64 MiB.
 	MemoryBudget int64
+	// DiskReserve is the free space at which only deletes are let through. The
+	// default is MemoryBudget, or an eighth of the disk if that is less, and at
+	// most 1 GiB. It takes Off.
+	DiskReserve int64
+	// FeedRetention is how much of the log is kept for cursors that are behind.
+	// The default is 1 GiB.
+	FeedRetention int64
 	// MustExist makes Open fail with [io/fs.ErrNotExist] rather than create a store.
 	MustExist bool
 
 	Saturation SaturationOptions
 	Admission  AdmissionOptions
 
-	// Logger is told of failures in background work. The default says nothing.
+	// Logger is told of failures in background work, and of consumers that fall
+	// behind. The default says nothing.
 	Logger *slog.Logger
+	// MeterProvider gets the store's instruments. By default there are none.
+	MeterProvider metric.MeterProvider
 }
 
-// SaturationOptions configures how a tree's [State] is decided.
+// SaturationOptions configures how a tree's [State] is decided. A window is one
+// SampleInterval.
 type SaturationOptions struct {
-	// SampleInterval is how often queues are measured. The default is 200 ms.
+	// SampleInterval is how often the inputs are measured. The default is 200 ms.
 	// Failures and timeouts show at once. With Off or Forever every tree reads
-	// Healthy; queues stay bounded.
+	// Healthy; queues stay bounded, and the disk's reserve is kept.
 	SampleInterval time.Duration
+
 	// ThrottledRatio is the use of its admission window at which a tree is
 	// Throttled, up to 1. The default is 0.75.
 	ThrottledRatio float64
-	// RecoveryWindow is how long trees stay Throttled after being Saturated.
-	// The default is 1 s. It takes Off and Forever.
+	// SaturateAtCap makes a tree whose queue is full Saturated, and keeps its gate
+	// shut until it is Healthy.
+	SaturateAtCap bool
+
+	// DispatchTimeoutThreshold is how many writes must be in an append that times
+	// out for it to saturate. The default is 1.
+	DispatchTimeoutThreshold int
+	// ProviderFailureThreshold is how many writes must fail in a window, or with no
+	// success between them, to saturate. The default is 1. It takes Off.
+	ProviderFailureThreshold int
+
+	// FlushLatencyThreshold is the time that makes an append slow. After
+	// FlushLatencyWindows slow windows in a row, trees are Saturated. The defaults
+	// are 1 s and 3. It takes Off.
+	FlushLatencyThreshold time.Duration
+	FlushLatencyWindows   int
+
+	// DrainLagThreshold is how far behind a tree's consumers may be. After
+	// DrainLagWindows windows over it, the tree is Throttled. The defaults are 30 s
+	// and 3. It takes Off.
+	DrainLagThreshold time.Duration
+	DrainLagWindows   int
+	// ConsumerFreshness is how long a cursor counts as a consumer after it was last
+	// opened or committed. The default is 5 minutes. With Off it always counts.
+	ConsumerFreshness time.Duration
+	// LagHolderLogInterval is how often the warning of lag is repeated. The default
+	// is 10 minutes. With Off it is given once each time the threshold is crossed.
+	LagHolderLogInterval time.Duration
+
+	// PinLatencyThreshold is the time that makes a write of tables and their pin
+	// slow. After PinLatencyWindows windows with one that is slow or fails, trees
+	// are Throttled. The defaults are Off and 3.
+	PinLatencyThreshold time.Duration
+	PinLatencyWindows   int
+
+	// RecoveryWindow is how long a tree stays Throttled after being Saturated.
+	// The default is 1 s. It takes Off.
 	RecoveryWindow time.Duration
+	// RecoveryReleaseBatch is how many of a recovered tree's waiters are let go at
+	// each sample and after each append. The default is 16. Off lets all go at once.
+	RecoveryReleaseBatch int
 }
 
 // AdmissionOptions configures how many writes may wait, and for how long. A
-// context's deadline narrows every wait.
+// context's deadline narrows every budget. A batch so large that it goes to the
+// log in parts has its budgets renewed with each part.
 type AdmissionOptions struct {
 	// MaxPendingBatches is how many writes may be queued for one tree. The
 	// default is 4,096.
 	MaxPendingBatches int
 	// DispatchTimeout is how long an append to the log may take before its
-	// callers get [ErrOutcomeUnknown] and trees are Saturated. The default is
-	// 10 s. It takes Forever.
+	// callers get [ErrOutcomeUnknown]. The default is 10 s.
 	DispatchTimeout time.Duration
-	// WaitBudget is how long a write waits for a Saturated tree to recover. The
-	// default is 5 s. With Off or Forever, only CallBudget applies.
+	// WaitBudget is how long a write waits at the gate of a Saturated tree. The
+	// default is 5 s. With Off there is no gate, and writes join the queue.
 	WaitBudget time.Duration
-	// CallBudget is how long a write may be queued without getting anywhere.
-	// The default is 15 s. It takes Forever. Off makes every write [NoWait],
-	// and refuses one that was let in and then got nowhere for a second.
+	// CallBudget is how long a write may wait in all, at the gate and in the queue.
+	// The default is 15 s. Off makes every write [NoWait], and refuses one that was
+	// let in and then got nowhere for a second.
 	CallBudget time.Duration
-}
-
-// settings is Options checked, with defaults filled in and the budget divided.
-type settings struct {
-	fs       vfs.FS
-	budget   int64
-	pipeline commit.Config
-}
-
-func (o *Options) settings() (settings, error) {
-	var errs []error
-	require := func(ok bool, field, want string) {
-		if !ok {
-			errs = append(errs, fmt.Errorf("%w: Options.%s must be %s", ErrInvalid, field, want))
-		}
-	}
-	const noOff = -1
-	duration := func(field string, d, byDefault, off time.Duration) time.Duration {
-		if d == Off {
-			require(off != noOff, field, "positive or Forever")
-			return off
-		}
-		require(d >= 0, field, "positive")
-		return min(cmp.Or(d, byDefault), commit.Never)
-	}
-
-	s := settings{fs: cmp.Or(o.FS, vfs.Default), budget: cmp.Or(o.MemoryBudget, 256<<20)}
-	s.pipeline = commit.Config{
-		Logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
-		// A quarter is for the queue. The rest is the store's: two arenas at
-		// their fullest leave a quarter for the cache.
-		QueueBytes:        s.budget / 4,
-		ArenaBytes:        min(s.budget/4, recent.MaxSize),
-		MaxPendingBatches: cmp.Or(o.Admission.MaxPendingBatches, 4096),
-
-		DispatchTimeout: duration("Admission.DispatchTimeout", o.Admission.DispatchTimeout, 10*time.Second, noOff),
-		WaitBudget:      duration("Admission.WaitBudget", o.Admission.WaitBudget, 5*time.Second, commit.Never),
-		CallBudget:      duration("Admission.CallBudget", o.Admission.CallBudget, 15*time.Second, time.Second),
-		NoWait:          o.Admission.CallBudget == Off,
-		SampleInterval:  duration("Saturation.SampleInterval", o.Saturation.SampleInterval, 200*time.Millisecond, commit.Never),
-		Saturation: saturation.Config{
-			ThrottledRatio: cmp.Or(o.Saturation.ThrottledRatio, 0.75),
-			RecoveryWindow: duration("Saturation.RecoveryWindow", o.Saturation.RecoveryWindow, time.Second, 0),
-		},
-	}
-	ratio, pending := s.pipeline.Saturation.ThrottledRatio, s.pipeline.MaxPendingBatches
-	require(s.budget >= MinMemoryBudget, "MemoryBudget", "at least 1 MiB")
-	require(ratio > 0 && ratio <= 1, "Saturation.ThrottledRatio", "between 0 and 1")
-	require(pending > 0 && pending <= 1<<24, "Admission.MaxPendingBatches", "between 1 and 16,777,216")
-	return s, errors.Join(errs...)
+	// ThrottledPace is the most that a write is drawn out to while its tree is
+	// Throttled. The default is 25 ms. It takes Off.
+	ThrottledPace time.Duration
+	// FanOutBudget is how long a SetMany waits for the slowest of its tree's
+	// shards. The trees of a DB have one shard, so it never runs out there. The
+	// default is 20 s.
+	FanOutBudget time.Duration
+	// EnvelopeBudget is how long a SetMany may take, its append included. The
+	// default is 25 s.
+	EnvelopeBudget time.Duration
 }

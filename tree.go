@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/lattice-kv/lattice/internal/batch"
 	"github.com/lattice-kv/lattice/internal/commit"
@@ -14,8 +12,9 @@ import (
 // A Tree is a named, sorted map from keys to values. Keys are any bytes, and
 // sort as bytes do. Trees share the disk fairly, and each has its own [State].
 type Tree struct {
-	db     *DB
-	handle commit.Handle
+	db       *DB
+	handle   commit.Handle
+	recorder recorder
 }
 
 // tenantPrefix begins the names that are kept for tenants' trees.
@@ -26,14 +25,13 @@ const tenantPrefix = "t/"
 //
 // A name is UTF-8 text without control characters, and does not begin with "t/".
 func (db *DB) Tree(name string) (*Tree, error) {
-	switch {
-	case db.closed.Load():
+	if db.closed.Load() {
 		return nil, ErrClosed
-	case len(name) > MaxNameSize:
-		return nil, tooLarge("a tree's name", len(name), "bytes", MaxNameSize)
-	case name == "" || !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl):
-		return nil, fmt.Errorf("%w: tree name %q must be text, without control characters", ErrInvalid, name)
-	case strings.HasPrefix(name, tenantPrefix):
+	}
+	if err := checkName("tree", name); err != nil {
+		return nil, err
+	}
+	if strings.HasPrefix(name, tenantPrefix) {
 		return nil, fmt.Errorf("%w: tree name %q: names that begin with %q are reserved", ErrInvalid, name, tenantPrefix)
 	}
 	return &Tree{db: db, handle: commit.Handle{Name: strings.Clone(name)}}, nil
@@ -54,8 +52,8 @@ func (db *DB) Trees(ctx context.Context) (names []string, err error) {
 	return names, nil
 }
 
-// DropTree deletes a tree and all its keys, in one small write. Dropping a tree
-// that does not exist is not an error. A [Tree] of that name stays usable.
+// DropTree deletes a tree with its keys and cursors, in one small write. Dropping
+// a tree that does not exist is not an error. A [Tree] of that name stays usable.
 func (db *DB) DropTree(ctx context.Context, name string, opts ...WriteOption) error {
 	t, err := db.Tree(name)
 	if err != nil {

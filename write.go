@@ -2,7 +2,6 @@ package lattice
 
 import (
 	"context"
-	"errors"
 
 	"github.com/lattice-kv/lattice/internal/batch"
 	"github.com/lattice-kv/lattice/internal/commit"
@@ -12,7 +11,7 @@ import (
 type WriteOption struct{ noWait bool }
 
 // NoWait has a write refused at once if its tree is Saturated or has a backlog.
-// A write that is let in still waits for its sync.
+// A write that is let in still waits for its sync, and is not paced.
 func NoWait() WriteOption { return WriteOption{noWait: true} }
 
 // Set stores a value under a key, and returns once that is durable. Like every
@@ -63,7 +62,7 @@ func (t *Tree) writeOne(ctx context.Context, op batch.Op, effect commit.Effect, 
 	if err := checkEntry(op.Key, op.Value); err != nil {
 		return err
 	}
-	w := commit.Write{Op: op, Cost: batch.Cost(1, int64(len(op.Key)+len(op.Value))), Effect: effect}
+	w := commit.Write{Op: op, Cost: op.Cost(), Effect: effect}
 	return t.write(ctx, &w, opts)
 }
 
@@ -72,9 +71,12 @@ func (t *Tree) write(ctx context.Context, w *commit.Write, opts []WriteOption) e
 	for _, o := range opts {
 		w.NoWait = w.NoWait || o.noWait
 	}
-	err := t.db.pipeline.Submit(ctx, &t.handle, w)
-	if refusal, ok := errors.AsType[*commit.Refusal](err); ok {
-		return (*SaturatedError)(refusal)
+	receipt, err := t.db.pipeline.Submit(ctx, &t.handle, w)
+	if err != nil {
+		return public(err)
 	}
-	return err
+	if t.db.instruments != nil {
+		t.record(ctx, receipt)
+	}
+	return nil
 }

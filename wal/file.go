@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -16,10 +17,7 @@ import (
 	"github.com/lattice-kv/lattice/internal/durable"
 )
 
-const (
-	defaultSegmentBytes = 16 << 20
-	maxSpares           = 6
-)
+const defaultSegmentBytes = 16 << 20
 
 // FileOptions configures a FileLog. The zero value is valid.
 type FileOptions struct {
@@ -27,6 +25,9 @@ type FileOptions struct {
 	FS vfs.FS
 	// SegmentBytes is the size at which a new file is begun. The default is 16 MiB.
 	SegmentBytes int64
+	// Frugal reports whether disk space matters more than speed just now. If so
+	// the log uses small segments, keeps no spares and writes no zeros ahead.
+	Frugal func() bool
 }
 
 // A FileLog is a Log in a directory of segment files. The caller sees to it
@@ -35,6 +36,7 @@ type FileLog struct {
 	disk         vfs.FS
 	dir          string
 	segmentBytes int64
+	frugal       func() bool
 
 	// Owned by the appender.
 	file       vfs.File // the newest segment; nil when the next append must begin another
@@ -43,6 +45,8 @@ type FileLog struct {
 	lastNumber uint64
 	frame      []byte
 	ahead      writeAhead
+
+	doomed []string // files that the next Trim must remove
 
 	mu       sync.Mutex // never held during I/O
 	segments []*segment // oldest first
@@ -59,7 +63,11 @@ func OpenFile(dir string, opts FileOptions) (*FileLog, error) {
 		disk:         cmp.Or(opts.FS, vfs.Default),
 		dir:          dir,
 		segmentBytes: cmp.Or(opts.SegmentBytes, defaultSegmentBytes),
+		frugal:       opts.Frugal,
 		next:         First,
+	}
+	if l.frugal == nil {
+		l.frugal = func() bool { return false }
 	}
 	if err := durable.Mkdir(l.disk, dir); err != nil {
 		return nil, err
@@ -71,8 +79,11 @@ func OpenFile(dir string, opts FileOptions) (*FileLog, error) {
 	slices.Sort(names)
 	for _, name := range names {
 		if s, ok := parseSegmentName(name); ok {
-			l.segments = append(l.segments, s)
-			l.lastNumber = s.number
+			info, err := l.disk.Stat(l.path(s))
+			if err != nil {
+				return nil, err
+			}
+			s.size, l.segments, l.lastNumber = info.Size(), append(l.segments, s), s.number
 		} else if strings.HasSuffix(name, ".log"+spareSuffix) || strings.HasSuffix(name, ".log"+tempSuffix) {
 			if err := l.disk.Remove(l.disk.PathJoin(dir, name)); err != nil {
 				return nil, err
@@ -83,6 +94,8 @@ func OpenFile(dir string, opts FileOptions) (*FileLog, error) {
 }
 
 func (l *FileLog) path(s *segment) string { return l.disk.PathJoin(l.dir, s.name()) }
+
+func (l *FileLog) smallSegment() int64 { return l.segmentBytes / 16 }
 
 // end returns the position after the last one that segment i answers for.
 func (l *FileLog) end(i int) Position {
@@ -102,7 +115,7 @@ func (l *FileLog) Append(_ context.Context, at Position, record []byte) error {
 	}
 
 	var err error
-	if l.file == nil || l.offset >= l.segmentBytes || drained {
+	if l.file == nil || l.offset >= l.segmentBytes || drained || l.tail.written >= l.smallSegment() && l.frugal() {
 		err = l.begin(at, record)
 	} else {
 		err = l.extend(at, record)
@@ -111,7 +124,7 @@ func (l *FileLog) Append(_ context.Context, at Position, record []byte) error {
 		return err
 	}
 	l.mu.Lock()
-	l.next, l.drained = at+1, false
+	l.next, l.drained, l.tail.size = at+1, false, l.tail.written
 	l.mu.Unlock()
 	return nil
 }
@@ -122,11 +135,15 @@ func (l *FileLog) extend(at Position, record []byte) error {
 	l.frame = appendFrame(l.frame[:0], l.tail.salt, at, record)
 	size := len(l.frame)
 	end := l.offset + int64(size)
-	if end > l.tail.written {
+	if end > l.tail.written && !l.frugal() {
 		l.frame = append(l.frame, make([]byte, min(l.ahead.zeros(size), max(l.segmentBytes-end, 0)))...)
 	}
 	began := time.Now()
 	_, err := l.file.WriteAt(l.frame, l.offset)
+	if len(l.frame) > size && errors.Is(err, syscall.ENOSPC) {
+		l.frame = l.frame[:size] // There may be room for all but the zeros.
+		_, err = l.file.WriteAt(l.frame, l.offset)
+	}
 	if err == nil {
 		err = l.file.SyncData()
 	}
@@ -180,53 +197,9 @@ func (l *FileLog) closeFile() {
 	}
 }
 
-// Trim implements Log. It frees whole segments, and never the newest. While
-// the log is busy a few are kept to be written over.
-func (l *FileLog) Trim(_ context.Context, before Position) error {
-	l.mu.Lock()
-	var kept, freed []*segment
-	for i, s := range l.segments {
-		if l.end(i) <= max(before, s.first) {
-			freed = append(freed, s)
-		} else {
-			kept = append(kept, s)
-		}
-	}
-	l.segments = kept
-	l.drained = before >= l.next
-	drained, room := l.drained, maxSpares-len(l.spares)
-	l.mu.Unlock()
-
-	var errs []error
-	for _, s := range freed {
-		if !s.recyclable || room == 0 || l.disk.Rename(l.path(s), l.path(s)+spareSuffix) != nil {
-			errs = append(errs, l.disk.Remove(l.path(s)))
-			continue
-		}
-		room--
-		l.mu.Lock()
-		l.spares = append(l.spares, s)
-		l.mu.Unlock()
-	}
-	if drained {
-		errs = append(errs, l.removeSpares())
-	}
-	return errors.Join(errs...)
-}
-
-func (l *FileLog) removeSpares() (err error) {
-	l.mu.Lock()
-	spares := l.spares
-	l.spares = nil
-	l.mu.Unlock()
-	for _, s := range spares {
-		err = errors.Join(err, l.disk.Remove(l.path(s)+spareSuffix))
-	}
-	return err
-}
-
 // Close implements Log.
 func (l *FileLog) Close() error {
 	l.closeFile()
-	return l.removeSpares()
+	l.doomSpares()
+	return l.removeDoomed()
 }

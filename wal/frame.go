@@ -41,14 +41,19 @@ func parseHeader(b []byte, salt uint64) (Position, bool) {
 	return Position(binary.LittleEndian.Uint64(b[8:])), true
 }
 
+// frameSize returns the length of the frame that a sound header begins.
+func frameSize(header []byte) int64 {
+	return headerSize + int64(binary.LittleEndian.Uint32(header[16:]))
+}
+
 // parseFrame returns the record that begins b, if it is whole and is the one
 // expected.
 func parseFrame(b []byte, salt uint64, want Position) ([]byte, bool) {
 	if at, ok := parseHeader(b, salt); !ok || at != want {
 		return nil, false
 	}
-	end := headerSize + uint64(binary.LittleEndian.Uint32(b[16:]))
-	if end > uint64(len(b)) {
+	end := frameSize(b)
+	if end > int64(len(b)) {
 		return nil, false
 	}
 	record := b[headerSize:end]

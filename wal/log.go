@@ -6,6 +6,7 @@ package wal
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/lattice-kv/lattice/internal/fault"
@@ -19,8 +20,9 @@ const First Position = 1
 
 // A Log is a durable sequence of opaque records, which may be empty.
 //
-// The store calls Replay once, then Append from one goroutine at a time. Trim
-// may run during an Append. Close comes last.
+// The store calls Replay once, then Append from one goroutine at a time. One
+// Trim, and any number of Oldest and of readers, may run during an Append. Close
+// comes last, but a reader may be closed after it.
 type Log interface {
 	// Replay passes each record from position from onwards to apply, in order,
 	// and returns the position that the next Append must use. Every record
@@ -33,12 +35,32 @@ type Log interface {
 	// with the same position and bytes. Append does not keep the slice.
 	Append(ctx context.Context, at Position, record []byte) error
 
-	// Trim says that records before the position will not be replayed again.
+	// Trim says that records before the position are not needed again. The log
+	// may keep some of them.
 	Trim(ctx context.Context, before Position) error
+
+	// Oldest returns the earliest position from which the log has every record,
+	// in about that many bytes or fewer. It does no I/O.
+	Oldest(bytes int64) Position
+
+	// NewReader returns a reader of the records that are durable.
+	NewReader() Reader
 
 	// Close releases the log.
 	Close() error
 }
+
+// A Reader reads a log that is in use. It is for one goroutine, and is quickest
+// when positions ascend.
+type Reader interface {
+	// Read returns a durable record, whose bytes are valid until the next call.
+	// It returns ErrTrimmed for one that the log no longer has.
+	Read(ctx context.Context, at Position) ([]byte, error)
+	Close() error
+}
+
+// ErrTrimmed reports a record from before the oldest that a log has.
+var ErrTrimmed = errors.New("wal: the record has been trimmed")
 
 // A CorruptError reports records that were durable and cannot be read. It
 // matches lattice.ErrCorrupt.

@@ -28,6 +28,8 @@ type segment struct {
 	recyclable bool
 	// written is how much of the file has been written, in this use or an earlier one.
 	written int64
+	// size is written, for other goroutines. The log's mutex guards it.
+	size int64
 }
 
 func (s *segment) name() string { return fmt.Sprintf(segmentName, s.number, uint64(s.first), s.salt) }
@@ -52,7 +54,7 @@ func (s *segment) walk(path string, data []byte, end Position, visit func(Positi
 			if end == openEnded && at > s.first && !wasSynced(data[offset:], s.salt, at) {
 				return nil
 			}
-			return &CorruptError{File: path, Offset: int64(offset), Reason: fmt.Sprintf("record %d is damaged or missing", at)}
+			return damaged(path, int64(offset), at)
 		}
 		if err := visit(at, record); err != nil {
 			return err
@@ -60,6 +62,10 @@ func (s *segment) walk(path string, data []byte, end Position, visit func(Positi
 		offset += headerSize + len(record)
 	}
 	return nil
+}
+
+func damaged(path string, offset int64, at Position) error {
+	return &CorruptError{File: path, Offset: offset, Reason: fmt.Sprintf("record %d is damaged or missing", at)}
 }
 
 // readFile reads a whole file into buf, which it grows as needed.

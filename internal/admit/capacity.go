@@ -15,10 +15,22 @@ func Room(fill, limit int64, sealed bool, written float64) int64 {
 	if !sealed {
 		return math.MaxInt64
 	}
+	return int64(allowance(limit, written)) - fill
+}
+
+// Backlog returns how much of its room the active arena has used, where 1 is all.
+func Backlog(fill, limit int64, sealed bool, written float64) float64 {
+	if !sealed {
+		return 0
+	}
+	return float64(fill) / allowance(limit, written)
+}
+
+func allowance(limit int64, written float64) float64 {
 	// The head start covers the sort before the first write, and the tail the
 	// syncs after the last.
 	const headStart = 0.25
-	return int64(float64(limit)*(headStart+(1-headStart)*written)) - fill
+	return float64(limit) * (headStart + (1-headStart)*written)
 }
 
 // groupTime is the disk time that a group should take besides its sync. It is

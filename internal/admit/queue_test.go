@@ -21,21 +21,34 @@ type script struct {
 	lane    map[string]*Lane[string]
 	now     time.Duration
 	evicted []string
+
+	laneCount int
+	shrinks   bool
 }
 
 func newScript(limits Limits) *script {
-	return &script{Queue: NewQueue[string](limits), lane: map[string]*Lane[string]{}}
+	return &script{Queue: NewQueue[string](limits), lane: map[string]*Lane[string]{}, laneCount: 1 << 20}
 }
 
-var roomy = Limits{Bytes: 1 << 30, Count: 1 << 20, LaneCount: 1 << 20, Reserve: 1000}
+var roomy = Limits{Bytes: 1 << 30, Count: 1 << 20, Reserve: 1000}
 
-// offer returns how many of n tickets were let in.
-func (s *script) offer(name string, n int, cost int64, patience time.Duration) (admitted int) {
+func (s *script) laneOf(name string) *Lane[string] {
 	if s.lane[name] == nil {
 		s.lane[name] = new(Lane[string])
 	}
+	return s.lane[name]
+}
+
+func (s *script) depth(name string) float64 {
+	depth, _ := s.Depth(s.laneOf(name), s.laneCount, s.now)
+	return depth
+}
+
+// offer returns how many of n tickets were let in.
+func (s *script) offer(name string, n int, cost int64, patience time.Duration) (admitted int) {
 	for range n {
-		if s.Offer(&Ticket[string]{Write: name, Cost: cost}, s.lane[name], s.now, patience, func(w string) { s.evicted = append(s.evicted, w) }) {
+		t := &Ticket[string]{Write: name, Cost: cost, Shrinks: s.shrinks}
+		if s.Offer(t, s.laneOf(name), Terms{s.now, patience, s.laneCount}, func(w string) { s.evicted = append(s.evicted, w) }) {
 			admitted++
 		}
 	}
@@ -93,8 +106,8 @@ func TestALargeTicketIsTakenInPartsWithOthersBetween(t *testing.T) {
 
 func TestAFullQueueIsPaidForByItsLongestLane(t *testing.T) {
 	for name, limits := range map[string]Limits{
-		"bytes": {Bytes: 1000, Count: 100, LaneCount: 100},
-		"count": {Bytes: 1 << 20, Count: 10, LaneCount: 100},
+		"bytes": {Bytes: 1000, Count: 100},
+		"count": {Bytes: 1 << 20, Count: 10},
 	} {
 		s := newScript(limits)
 		expect(t, name+": flood admitted", s.offer("flood", 50, 100, patient), 10)
@@ -107,7 +120,7 @@ func TestAFullQueueIsPaidForByItsLongestLane(t *testing.T) {
 }
 
 func TestATicketLargerThanTheQueuePassesAloneAndLeavesRoom(t *testing.T) {
-	s := newScript(Limits{Bytes: 1000, Count: 100, LaneCount: 100})
+	s := newScript(Limits{Bytes: 1000, Count: 100})
 	expect(t, "huge admitted", s.offer("huge", 2, 5000, patient), 1)
 	expect(t, "quiet admitted", s.offer("quiet", 1, 100, patient), 1)
 	expect(t, "evictions", len(s.evicted), 0)
@@ -123,8 +136,8 @@ func TestAWaitThatCannotFitIsRefusedOnArrival(t *testing.T) {
 	expect(t, "admitted with 900 ms", s.offer("flood", 1, 1000, 900*ms), 0)
 	expect(t, "admitted with 1100 ms", s.offer("flood", 1, 1000, 1100*ms), 1)
 	expect(t, "quiet admitted with none", s.offer("quiet", 1, 10, 0), 1)
-	expect(t, "depth of the flood", s.Depth(s.lane["flood"], s.now), 1)
-	if d := s.Depth(s.lane["quiet"], s.now); d > 0.01 {
+	expect(t, "depth of the flood", s.depth("flood"), 1)
+	if d := s.depth("quiet"); d > 0.01 {
 		t.Errorf("depth of the quiet lane = %v", d)
 	}
 }
@@ -149,24 +162,12 @@ func TestOnlyQuietLanesAreServedOnceRoomIsSpent(t *testing.T) {
 	expect(t, "quiet", got["quiet"], roomy.Reserve)
 }
 
-func TestExpireSparesATicketThatIsGettingSomewhere(t *testing.T) {
-	s := newScript(roomy)
-	s.offer("a", 1, 5000, patient)
-	s.offer("a", 2, 10, patient)
-	s.now = time.Second
-	s.take(1000, open)
-	expired := 0
-	oldest, _ := s.Expire(500*ms, func(string) { expired++ })
-	expect(t, "expired", expired, 2)
-	expect(t, "oldest", oldest, time.Second)
-}
-
-// Whatever is offered, taken and removed, the limits hold, lanes keep their
+// Whatever is offered, parked, taken and removed, the limits hold, lanes keep their
 // order, and every ticket leaves exactly once.
 func TestQueueInvariants(t *testing.T) {
 	type write struct{ lane int }
 	rapid.Check(t, func(t *rapid.T) {
-		limits := Limits{Bytes: 2000, Count: 12, LaneCount: 8, Reserve: 100}
+		limits := Limits{Bytes: 2000, Count: 12, Reserve: 100}
 		q := NewQueue[*write](limits)
 		type ticket = Ticket[*write]
 		var lanes [4]Lane[*write]
@@ -180,7 +181,7 @@ func TestQueueInvariants(t *testing.T) {
 			"offer": func(t *rapid.T) {
 				l := rapid.IntRange(0, 3).Draw(t, "lane")
 				w := &ticket{Write: &write{lane: l}, Cost: rapid.Int64Range(1, 3000).Draw(t, "cost")}
-				if q.Offer(w, &lanes[l], 0, patient, func(id *write) { leave(id) }) {
+				if q.Offer(w, &lanes[l], Terms{0, patient, 8}, func(id *write) { leave(id) }) {
 					waiting[l] = append(waiting[l], w)
 				} else if q.Len() == 0 {
 					t.Fatal("an empty queue refused")
@@ -193,6 +194,11 @@ func TestQueueInvariants(t *testing.T) {
 						t.Fatal("a group is too large, or out of order")
 					}
 				}
+			},
+			"gate": func(t *rapid.T) {
+				l := &lanes[rapid.IntRange(0, 3).Draw(t, "lane")]
+				q.SetGate(l, rapid.SampledFrom([]Gate{Open, Open, ShutToNew, Shut}).Draw(t, "gate"), 0)
+				q.Release(l, 2, 0)
 			},
 			"cancel": func(t *rapid.T) {
 				if lane := waiting[rapid.IntRange(0, 3).Draw(t, "lane")]; len(lane) > 0 {
@@ -207,7 +213,7 @@ func TestQueueInvariants(t *testing.T) {
 				for _, w := range slices.Concat(waiting[:]...) {
 					count, bytes, largest = count+1, bytes+w.Cost, max(largest, w.Cost)
 				}
-				if count != q.Len() || bytes != q.Bytes() || count > limits.Count || bytes > limits.Bytes+max(largest-limits.Bytes*3/4, 0) {
+				if count != q.Len() || count != len(q.Tickets(nil)) || bytes != q.Bytes() || count > limits.Count || bytes > limits.Bytes+max(largest-limits.Bytes*3/4, 0) {
 					t.Fatalf("the queue has %d tickets and %d bytes; the model %d and %d", q.Len(), q.Bytes(), count, bytes)
 				}
 			},
@@ -234,8 +240,43 @@ func TestWithNoRoomALoneWriterIsRefusedRatherThanLeftToTimeOut(t *testing.T) {
 	expect(t, "admitted with no patience", s.offer("a", 1, 100, 0), 0)
 	s.now = time.Second
 	s.take(50_000, 0)
-	expect(t, "depth", s.Depth(s.lane["a"], s.now), 1)
+	expect(t, "depth", s.depth("a"), 1)
 	expect(t, "admitted with 500 ms", s.offer("a", 1, 100, 500*ms), 0)
 	expect(t, "admitted with 2 s", s.offer("a", 1, 100, 2*time.Second), 1)
 	expect(t, "quiet admitted with no patience", s.offer("quiet", 1, 100, 0), 1)
+}
+
+func TestOnlyLanesNearTheMeanAnswerForTheBacklog(t *testing.T) {
+	s := newScript(roomy)
+	over := func(name string) bool { _, over := s.Share(s.laneOf(name)); return over }
+	s.offer("flood", 100, 100, patient)
+	s.offer("other flood", 70, 100, patient)
+	s.offer("quiet", 3, 100, patient)
+	s.take(1<<20, open)
+	for _, want := range []bool{true, true, false} { // in this round, the next and the one after
+		expect(t, "flood", over("flood"), want)
+		expect(t, "other flood", over("other flood"), want)
+		expect(t, "quiet", over("quiet"), false)
+		s.NewRound()
+	}
+}
+
+func TestHurryingOneTicketBlocksNoOther(t *testing.T) {
+	s := newScript(roomy)
+	s.offer("huge", 1, 100_000, patient)
+	s.take(1000, open)
+	s.NewRound()
+	s.offer("medium", 1, 600, patient) // more than the half of a group that is left
+	expect(t, "medium, in two groups", s.take(1000, open)["medium"]+s.take(1000, open)["medium"], 600)
+}
+
+func TestASmallWriteDoesNotWaitForARoundOfLargeOnes(t *testing.T) {
+	s := newScript(roomy)
+	for i := range 100 {
+		s.offer(string(rune(i)), 10, 1000, patient)
+	}
+	for range 20 {
+		s.offer("quiet", 1, 10, patient)
+		expect(t, "quiet", s.take(2000, open)["quiet"], 10)
+	}
 }

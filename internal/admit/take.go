@@ -1,9 +1,6 @@
 package admit
 
-import (
-	"container/heap"
-	"time"
-)
+import "time"
 
 // A Share is a ticket, or a part of one, chosen for a group.
 type Share[W any] struct {
@@ -32,25 +29,26 @@ func (q *Queue[W]) Take(shares []Share[W], size, room int64, now time.Duration) 
 
 	// The log cannot be trimmed past the first part of a ticket. So one that has
 	// outlasted a round gets half of each group, however many lanes there are.
-	if len(q.started) > 0 && q.started[0].round < q.round && room > 0 {
+	hurry := len(q.started) > 0 && q.started[0].round < q.round && room > 0
+	if hurry {
 		take(q.started[0], min(q.started[0].left, size/2))
 	}
-	for len(q.lanes) > 0 && taken < size {
+	for q.ready > 0 && taken < size {
 		l, held := q.lanes[0], taken >= room
 		if held {
 			if l = q.quietLane(); l == nil {
 				break
 			}
 		}
-		t := l.head
+		t := l.ready.head
 		cost := min(t.left, size-taken)
-		if cost < t.left && t.Cost <= size {
+		if cost < t.left && t.Cost <= size && !hurry {
 			break // It will fit a later group whole.
 		}
 		if held {
 			q.reserve -= cost
 		} else {
-			q.served = l.served
+			q.served = max(q.served, l.served)
 		}
 		take(t, cost)
 	}
@@ -58,41 +56,16 @@ func (q *Queue[W]) Take(shares []Share[W], size, room int64, now time.Duration) 
 	if q.held = taken >= room; room > 0 {
 		q.roomAt = now
 	}
-	q.meter.observe(taken, q.count > 0, now)
+	q.meter.observe(taken, q.ready > 0, now)
 	return shares
-}
-
-func (q *Queue[W]) serve(l *Lane[W], cost int64) {
-	if l.round != q.round {
-		l.round, l.used = q.round, 0
-		q.roundLanes++
-	}
-	l.served, l.used, q.roundBytes = l.served+cost, l.used+cost, q.roundBytes+cost
-	heap.Fix(&q.lanes, l.index)
-}
-
-// NewRound forgets who has used what, and refills the reserve. A round lasts as
-// long as an arena is being filled.
-func (q *Queue[W]) NewRound() {
-	q.round, q.roundLanes, q.roundBytes, q.reserve = q.round+1, 0, 0, q.limits.Reserve
 }
 
 // quietLane returns a lane whose next ticket may draw on the reserve, or nil.
 func (q *Queue[W]) quietLane() *Lane[W] {
 	for _, l := range q.lanes {
-		if q.quiet(l, l.head.left) {
+		if l.ready.head != nil && q.quiet(l, l.ready.head.left) {
 			return l
 		}
 	}
 	return nil
-}
-
-// quiet reports whether the reserve would serve a lane so much more. With it,
-// the lane must have used under half of the round's mean, or next to nothing.
-func (q *Queue[W]) quiet(l *Lane[W], cost int64) bool {
-	used := cost
-	if l.round == q.round {
-		used += l.used
-	}
-	return cost <= q.reserve && used <= max(q.roundBytes/(2*(q.roundLanes+1)), q.limits.Reserve/256)
 }

@@ -19,7 +19,12 @@ var (
 type Decoder struct {
 	unfinished map[uint64][]byte // bodies so far, by the id of their first part
 	clock      uint64
+	only       *TreeID
 }
+
+// NewTreeDecoder returns a decoder that skips the batches of other trees, and
+// those that began before the first record that it is given.
+func NewTreeDecoder(tree TreeID) Decoder { return Decoder{only: &tree} }
 
 // Clock returns the highest part id seen.
 func (d *Decoder) Clock() uint64 { return d.clock }
@@ -38,12 +43,32 @@ func (d *Decoder) Decode(record []byte, apply func(op Op, clock uint64)) error {
 			return errMalformed
 		}
 		d.clock = max(d.clock, id)
+		if d.skips(flags, record[:size]) {
+			record = record[size:]
+			continue
+		}
 		if err := d.part(flags, id, record[:size], apply); err != nil {
 			return err
 		}
 		record = record[size:]
 	}
 	return nil
+}
+
+// skips reports whether a part is of a batch that the decoder does not want. The
+// ops of a batch are all of one tree, or all of the reserved trees.
+func (d *Decoder) skips(flags byte, body []byte) bool {
+	if d.only == nil || len(body) == 0 {
+		return false
+	}
+	if flags&flagContinues != 0 {
+		return len(body) >= 8 && d.unfinished[binary.LittleEndian.Uint64(body)] == nil
+	}
+	if tree, _ := binary.Uvarint(body[1:]); tree != uint64(*d.only) {
+		return true
+	}
+	clear(d.unfinished) // A tree's batches do not interleave, so that one was abandoned.
+	return false
 }
 
 func (d *Decoder) part(flags byte, id uint64, body []byte, apply func(Op, uint64)) error {

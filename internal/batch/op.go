@@ -14,6 +14,7 @@ const PrefixSize = 4
 // Reserved trees. Users' trees lie between them.
 const (
 	Catalog TreeID = 0         // maps the names of trees to their ids
+	Cursors TreeID = 1<<32 - 2 // the places of the change feeds' cursors
 	Meta    TreeID = 1<<32 - 1 // the pin; never in the log
 )
 
@@ -58,6 +59,9 @@ type Ops interface {
 // Cost is what admission charges for a number of ops whose keys and values come
 // to size bytes. It includes their overhead, so that no op is free.
 func Cost(ops int, size int64) int64 { return size + 16*int64(ops) }
+
+// Cost returns the cost of one op.
+func (op Op) Cost() int64 { return Cost(1, int64(len(op.Key)+len(op.Value))) }
 
 // LargeValue is the size from which a value is kept apart from its key in the
 // tables. It fills a block by itself, so that costs a scan little.

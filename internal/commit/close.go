@@ -18,7 +18,10 @@ func (p *Pipeline) Stop() {
 	defer p.mu.Unlock()
 	p.closed = true
 	close(p.stopping)
-	p.queue.Expire(Never, func(r *request) { p.answerQueuedLocked(r, fault.ErrClosed) })
+	for _, t := range p.queue.Tickets(nil) {
+		p.queue.Remove(t)
+		p.answerQueuedLocked(t.Write, fault.ErrClosed)
+	}
 	p.wakeLocked()
 }
 
@@ -26,16 +29,17 @@ func (p *Pipeline) Stop() {
 func (p *Pipeline) Abandon() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.flight.abandonAll(fault.ErrClosed)
+	p.flight.abandonIf(func(*request) error { return fault.ErrClosed })
 }
 
 // Close waits for the pipeline's goroutines, however long their I/O takes. It
 // leaves the log and the store open.
 func (p *Pipeline) Close() error {
 	<-p.done
+	p.Abandon() // The patient may still be waiting on a log that was failing.
 	close(p.materialiser.quit)
 	p.cfg.Store.Stop()
-	p.stopMonitor()
+	p.stopChores()
 	p.background.Wait()
 	p.trim()
 	return p.closeErr

@@ -2,7 +2,6 @@ package commit
 
 import (
 	"context"
-	"math"
 	"runtime"
 	"time"
 
@@ -19,19 +18,20 @@ type committer struct {
 	sizer admit.GroupSizer
 	// unmarked says that the last record has writes in it. Until another follows
 	// it, damage to it would pass for a torn tail.
-	unmarked bool
-	arena    arenaFill
+	unmarked   bool
+	arena      arenaFill
+	unmeasured int64 // logged since it last measured the disk
 
 	// Reused from group to group.
-	shares  []admit.Share[*request]
-	catalog map[*request]batch.Op // the change that a write makes to the catalog
-	record  []byte
-	acked   []*request
+	shares []admit.Share[*request]
+	ids    []uint64   // of the parts: one for each share, and one for the notes
+	notes  []batch.Op // what the group changes in the reserved trees
+	record []byte
+	acked  []*request
 }
 
 func (c *committer) init(arenaBytes int64) {
 	c.sizer = admit.NewGroupSizer(min(4<<20, arenaBytes/8))
-	c.catalog = make(map[*request]batch.Op)
 }
 
 // tick advances the hybrid clock: the wall clock, except that it always rises.
@@ -45,6 +45,7 @@ func (p *Pipeline) commit() {
 	defer close(p.done)
 	c := &p.committer
 	for {
+		p.checkDisk()
 		if p.sealDue(p.now()) {
 			p.seal()
 		}
@@ -69,7 +70,8 @@ func (p *Pipeline) commit() {
 			}
 			continue
 		}
-		p.flight.appending, p.flight.since = true, now
+		p.flight.record, p.flight.aloft = c.next, true
+		p.appendBeganLocked(now)
 		p.copying.Lock()
 		p.mu.Unlock()
 		p.sequence()
@@ -85,66 +87,13 @@ func (p *Pipeline) commit() {
 	}
 }
 
-// markerDelay is how long the log rests before an empty record covers its last group.
+// markerDelay is how long the log rests before it is given an empty record: to
+// cover its last group, or to find out whether it has recovered.
 const markerDelay = 200 * time.Millisecond
 
 func (p *Pipeline) markerDueLocked(now time.Duration) bool {
-	return p.committer.unmarked && now-p.flight.since >= markerDelay
-}
-
-// takeLocked takes the next group from the queue, and returns its cost. From
-// here on its whole writes are sequenced, and cannot be refused or cancelled.
-func (p *Pipeline) takeLocked(room int64, now time.Duration) (cost int64) {
-	c := &p.committer
-	c.shares = p.queue.Take(c.shares[:0], c.sizer.Size(), room, now)
-	for _, share := range c.shares {
-		r := share.Write
-		cost += share.Cost
-		if !share.Final {
-			if _, ok := p.flight.fragmented[r]; !ok {
-				p.flight.fragmented[r] = c.next
-			}
-			continue
-		}
-		if share.Cost < r.write.Cost {
-			delete(p.flight.fragmented, r)
-		}
-		r.stage, r.slot, r.tree.takenAt = sequenced, len(p.flight.callers), now
-		p.flight.callers = append(p.flight.callers, r)
-		if effect := r.write.Effect; effect != Keeps && r.tree.exists != (effect == Creates) {
-			r.tree.exists = effect == Creates
-			c.catalog[r] = r.tree.catalogOp()
-		}
-	}
-	return cost
-}
-
-// sequence gives the group's batches their versions, and copies them from their
-// callers into the log record and, unseen as yet, into the store.
-func (p *Pipeline) sequence() {
-	c, store := &p.committer, p.cfg.Store
-	wall := uint64(max(time.Now().UnixNano(), 0))
-	record := c.record[:0]
-	for _, share := range c.shares {
-		r, clock := share.Write, c.tick(wall)
-		var part batch.Part
-		record, part = batch.BeginPart(record, clock, r.firstPart)
-		if share.Final {
-			record = r.cursor.Append(record, r, math.MaxInt64)
-			for i := range r.Len() {
-				store.Apply(r.At(i), clock)
-			}
-			if op, ok := c.catalog[r]; ok {
-				record = batch.AppendOp(record, op)
-				store.Apply(op, clock)
-			}
-		} else if record = r.cursor.Append(record, r, share.Cost); r.firstPart == 0 {
-			r.firstPart = clock
-		}
-		part.End(record, share.Final)
-	}
-	clear(c.catalog)
-	c.record = record
+	began, _ := p.signal.log.Began()
+	return (p.committer.unmarked || p.signal.probing) && now-began >= markerDelay
 }
 
 // appendRecord appends the record until that works, and reports false if the
@@ -164,6 +113,9 @@ func (p *Pipeline) appendRecord() bool {
 			return false
 		case <-time.After(pause):
 		}
+		p.mu.Lock()
+		p.appendBeganLocked(p.now())
+		p.mu.Unlock()
 	}
 }
 
@@ -171,6 +123,7 @@ func (p *Pipeline) appendRecord() bool {
 func (c *committer) logged(record []byte) {
 	c.next++
 	c.unmarked = len(record) > 0
+	c.unmeasured += int64(len(record))
 	c.arena.logged(len(record))
 }
 
@@ -178,18 +131,22 @@ func (c *committer) logged(record []byte) {
 func (p *Pipeline) acknowledge() {
 	c := &p.committer
 	p.mu.Lock()
+	took, recovered := p.appendWorkedLocked(p.now())
 	for _, r := range p.flight.callers {
 		if r != nil {
 			r.stage, c.acked = answered, append(c.acked, r)
+			if r.reportsFlush {
+				r.receipt.Flush = took
+			}
 		}
 	}
-	p.flight.callers, p.flight.appending = p.flight.callers[:0], false
-	recovered := p.appendWorkedLocked()
-	expected := p.queue.Len() + len(c.acked)
+	p.flight.callers, p.flight.aloft = p.flight.callers[:0], false
+	p.feeds.Durable()
+	expected := p.queue.Ready() + len(c.acked)
 	p.mu.Unlock()
 
 	for _, r := range c.acked {
-		r.answer <- nil
+		r.answer <- r.result
 	}
 	c.acked = c.acked[:0]
 	if recovered {
@@ -207,7 +164,7 @@ func (p *Pipeline) gather(expected int) {
 	for seen, idle := -1, 0; idle < 4; {
 		runtime.Gosched()
 		p.mu.Lock()
-		n, full := p.queue.Len(), p.queue.Bytes() >= p.committer.sizer.Size()
+		n, full := p.queue.Ready(), p.queue.Bytes() >= p.committer.sizer.Size()
 		p.mu.Unlock()
 		if n >= expected || full {
 			return

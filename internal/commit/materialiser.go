@@ -1,13 +1,12 @@
 package commit
 
 import (
-	"context"
 	"math"
 	"sync/atomic"
 	"time"
 
 	"github.com/lattice-kv/lattice/internal/durable"
-	"github.com/lattice-kv/lattice/wal"
+	"github.com/lattice-kv/lattice/internal/store"
 )
 
 // materialiser is how the committer and the materialiser's goroutine meet.
@@ -18,6 +17,8 @@ type materialiser struct {
 	pending  atomic.Int32  // arenas sealed and not yet done with
 	written  atomic.Uint64 // a float64: the fraction of the sealed arena
 	keep     atomic.Uint64 // the wal.Position that the durable pin keeps
+	// When it was given the sealed arena, and when it last got further with it.
+	askedAt, movedAt atomic.Int64
 }
 
 func (m *materialiser) init() {
@@ -28,15 +29,29 @@ func (m *materialiser) fraction() float64     { return math.Float64frombits(m.wr
 func (m *materialiser) setFraction(f float64) { m.written.Store(math.Float64bits(f)) }
 
 // request asks for the sealed arena to be materialised.
-func (m *materialiser) request() {
+func (m *materialiser) request(now time.Duration) {
+	m.askedAt.Store(int64(now))
+	m.movedAt.Store(int64(now))
 	m.pending.Add(1)
 	m.work <- struct{}{}
+}
+
+// lag returns how long it has had the sealed arena or else, for a tree that is not
+// to blame for that, how long it has stood still.
+func (m *materialiser) lag(toBlame bool, now time.Duration) time.Duration {
+	switch {
+	case m.pending.Load() == 0:
+		return 0
+	case toBlame:
+		return now - time.Duration(m.askedAt.Load())
+	}
+	return now - time.Duration(m.movedAt.Load())
 }
 
 // materialise is the materialiser's goroutine.
 func (p *Pipeline) materialise() {
 	m := &p.materialiser
-	for p.trim(); ; {
+	for {
 		select {
 		case <-m.work:
 		case <-m.quit:
@@ -58,12 +73,18 @@ func (p *Pipeline) materialise() {
 // materialiseSealed tries until it succeeds, and reports false if told to quit first.
 func (p *Pipeline) materialiseSealed() bool {
 	m := &p.materialiser
+	progress := func(fraction float64) {
+		if fraction > m.fraction() {
+			m.setFraction(fraction)
+			m.movedAt.Store(int64(p.now()))
+			p.nudge()
+		}
+	}
 	for pause := durable.Backoff(0); ; pause = durable.Backoff(pause) {
-		pin, err := p.cfg.Store.Materialise(func(fraction float64) {
-			if fraction > m.fraction() {
-				m.setFraction(fraction)
-				p.nudge()
-			}
+		var pin store.Pin
+		err := p.timePin(func() (err error) {
+			pin, err = p.cfg.Store.Materialise(progress)
+			return err
 		})
 		if err == nil {
 			m.keep.Store(uint64(pin.Keep))
@@ -78,8 +99,19 @@ func (p *Pipeline) materialiseSealed() bool {
 	}
 }
 
-func (p *Pipeline) trim() {
-	if err := p.cfg.Log.Trim(context.Background(), wal.Position(p.materialiser.keep.Load())); err != nil {
-		p.cfg.Logger.Warn("cannot trim the log", "error", err)
+// timePin times one attempt to write tables and their pin.
+func (p *Pipeline) timePin(write func() error) error {
+	s := &p.signal
+	p.mu.Lock()
+	s.pin.Begin(p.now())
+	p.mu.Unlock()
+	err := write()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if s.pinErr = err; err != nil {
+		s.pin.Fail(1)
+	} else {
+		s.pin.Succeed(p.now())
 	}
+	return err
 }

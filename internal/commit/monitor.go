@@ -2,138 +2,97 @@ package commit
 
 import (
 	"context"
-	"fmt"
-	"slices"
 	"time"
 
-	"github.com/lattice-kv/lattice/internal/saturation"
+	"github.com/lattice-kv/lattice/internal/admit"
 )
 
-// signal is the health of the log, which every tree shares.
-type signal struct {
-	log     saturation.Inputs
-	verdict saturation.Verdict
+// An alarm wakes the monitor. It is guarded by the pipeline's mutex.
+type alarm struct {
+	timer *time.Timer
+	at    time.Duration
+}
+
+// setLocked has the monitor wake by some time.
+func (a *alarm) setLocked(at, now time.Duration) {
+	if at < a.at {
+		a.at = at
+		a.timer.Reset(at - now)
+	}
 }
 
 // monitor is the monitor's goroutine. It samples the signal, and ends the waits
 // that have run out of time.
 func (p *Pipeline) monitor(ctx context.Context) {
-	// It wakes at least this often, so that it learns of a wait before the end.
-	period := min(markerDelay, p.cfg.DispatchTimeout, p.cfg.WaitBudget, p.cfg.CallBudget)
+	defer p.alarm.timer.Stop()
 	// With the signal off, sampling still lets go of idle trees.
 	interval := p.cfg.SampleInterval
 	if interval == Never {
 		interval = time.Second
 	}
-	timer := time.NewTimer(0)
-	defer timer.Stop()
+	var tickets []*admit.Ticket[*request]
 	for sampleAt := interval; ; {
 		select {
-		case <-timer.C:
+		case <-p.alarm.timer.C:
 		case <-ctx.Done():
 			return
 		}
 		p.mu.Lock()
 		now := p.now()
-		timedOut, timeoutAt := p.checkAppendLocked(now)
-		expiryAt := p.expireLocked(now)
+		var warnings []warning
 		if now >= sampleAt {
-			p.sampleLocked(now)
-			sampleAt = now + interval
+			warnings, sampleAt = p.sampleLocked(now), now+interval
 		}
+		timedOut, timeoutAt := p.checkAppendLocked(now)
+		tickets = p.queue.Tickets(tickets[:0])
+		// Looking at every ticket must stay a small part of the time.
+		expiryAt := max(p.expireLocked(tickets, now), now+time.Duration(len(tickets))*2*time.Microsecond)
+		clear(tickets)
 		p.wakeLocked() // A marker or a seal may be due.
+		p.alarm.at = Never
+		p.alarm.setLocked(min(now+markerDelay, sampleAt, timeoutAt, expiryAt), now)
 		p.mu.Unlock()
 
 		if timedOut {
-			p.cfg.Logger.Warn("the log is not answering", "timeout", p.cfg.DispatchTimeout)
+			p.cfg.Logger.Warn("the log is not answering")
 		}
-		timer.Reset(max(min(now+period, sampleAt, timeoutAt, expiryAt)-now, time.Millisecond))
+		for _, w := range warnings {
+			p.cfg.Logger.Warn("consumers are falling behind", "tree", w.tree, "lag", w.lag, "holders", w.holders)
+		}
 	}
 }
 
-// checkAppendLocked gives up on an append that has outlasted DispatchTimeout.
-// Otherwise it returns when that will be.
+// checkAppendLocked answers the callers whose append has taken too long, and
+// returns when that will next be so.
 func (p *Pipeline) checkAppendLocked(now time.Duration) (timedOut bool, next time.Duration) {
-	if !p.flight.appending || p.signal.log.TimedOut || p.signal.log.Failing {
-		return false, Never
+	began, running := p.signal.log.Began()
+	if next = Never; !running {
+		return false, next
 	}
-	if at := p.flight.since + p.cfg.DispatchTimeout; now < at {
-		return false, at
+	// The state changes first, so that no caller is told of a timeout and then
+	// reads Healthy.
+	timedOut = p.reactLocked(now)
+	if at := began + p.cfg.Policy.Signal.DispatchTimeout; at > now {
+		next = at
 	}
-	p.signal.log.TimedOut = true
-	p.classifyLocked(now)
-	p.flight.abandonAll(fmt.Errorf("the log did not answer in %v", p.cfg.DispatchTimeout))
-	return true, Never
-}
-
-func (p *Pipeline) appendFailed(err error) {
-	p.mu.Lock()
-	first := !p.signal.log.Failing
-	p.signal.log.Failing = true
-	p.classifyLocked(p.now())
-	p.flight.abandonAll(err)
-	p.mu.Unlock()
-	if first {
-		p.cfg.Logger.Error("cannot append to the log; retrying until it works", "error", err)
-	}
-}
-
-// appendWorkedLocked reports whether the log had been failing or timing out.
-func (p *Pipeline) appendWorkedLocked() (recovered bool) {
-	if p.signal.log == (saturation.Inputs{}) {
-		return false
-	}
-	p.signal.log = saturation.Inputs{}
-	p.classifyLocked(p.now())
-	return true
-}
-
-// gateShutLocked reports whether writes are waiting for the log to work again,
-// and not merely for their turn.
-func (p *Pipeline) gateShutLocked() bool {
-	return p.signal.verdict.State == saturation.Saturated
+	p.flight.abandonIf(func(r *request) error {
+		at, cause := r.overdue(began, now)
+		next = min(next, at)
+		return cause
+	})
+	return timedOut, next
 }
 
 // expireLocked refuses the queued writes whose budgets are spent, and returns
 // when the next one will be.
-func (p *Pipeline) expireLocked(now time.Duration) (next time.Duration) {
-	expire := func(source Source, budget time.Duration) time.Duration {
-		oldest, ok := p.queue.Expire(now-budget, func(r *request) { p.answerQueuedLocked(r, p.refusalLocked(r, source, now)) })
-		if !ok {
-			return Never
-		}
-		return oldest + budget
-	}
+func (p *Pipeline) expireLocked(tickets []*admit.Ticket[*request], now time.Duration) (next time.Duration) {
 	next = Never
-	if p.gateShutLocked() {
-		if next = p.signal.verdict.Since + p.cfg.WaitBudget; now >= next {
-			next = expire(SourceGate, p.cfg.WaitBudget)
+	for _, t := range tickets {
+		if end, source := t.Write.end(); now >= end {
+			p.expelLocked(t.Write, source, now)
+		} else {
+			next = min(next, end)
 		}
 	}
-	return min(next, expire(SourceCallBudget, p.cfg.CallBudget))
-}
-
-func (p *Pipeline) classifyLocked(now time.Duration) {
-	if p.cfg.SampleInterval != Never {
-		p.signal.verdict = p.cfg.Saturation.Classify(p.signal.log, p.signal.verdict, now)
-		p.state.Store(int32(p.signal.verdict.State))
-	}
-}
-
-// sampleLocked classifies the trees that have had writes lately. The rest are
-// Healthy and cost nothing.
-func (p *Pipeline) sampleLocked(now time.Duration) {
-	p.classifyLocked(now)
-	p.trees.busy = slices.DeleteFunc(p.trees.busy, func(t *tree) bool {
-		if depth := p.queue.Depth(&t.lane, now); p.cfg.SampleInterval != Never {
-			t.verdict = p.cfg.Saturation.Classify(saturation.Inputs{Depth: depth}, t.verdict, now)
-			t.state.Store(int32(t.verdict.State))
-		}
-		inFlight := p.flight.appending && t.takenAt >= p.flight.since
-		if inFlight || !t.lane.Idle() || t.verdict.State != saturation.Healthy {
-			return false
-		}
-		p.trees.restLocked(t)
-		return true
-	})
+	return next
 }

@@ -3,7 +3,8 @@
 // Callers queue in Submit. One goroutine, the committer, takes a group from the
 // queue, sequences it, appends it to the log, shows it to readers and answers
 // its callers. A second materialises sealed arenas. A third, the monitor, keeps
-// time for everyone, so that a write needs no timer of its own.
+// time for everyone, so that a write needs no timer of its own; it does no I/O,
+// and so still speaks when the disk does not. A fourth looks after disk space.
 package commit
 
 import (
@@ -11,12 +12,13 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/lattice-kv/lattice/internal/admit"
-	"github.com/lattice-kv/lattice/internal/batch"
+	"github.com/lattice-kv/lattice/internal/feed"
+	"github.com/lattice-kv/lattice/internal/notify"
 	"github.com/lattice-kv/lattice/internal/saturation"
+	"github.com/lattice-kv/lattice/internal/space"
 	"github.com/lattice-kv/lattice/internal/store"
 	"github.com/lattice-kv/lattice/wal"
 )
@@ -25,34 +27,48 @@ import (
 type Config struct {
 	Log    wal.Log
 	Store  *store.Store
+	Disk   *space.Keeper
 	Logger *slog.Logger
 
-	ArenaBytes        int64
-	QueueBytes        int64
-	MaxPendingBatches int
-
-	DispatchTimeout time.Duration
-	WaitBudget      time.Duration
-	CallBudget      time.Duration
-	NoWait          bool // for every write
-
-	Saturation     saturation.Config
+	ArenaBytes     int64
+	QueueBytes     int64
+	RetentionBytes int64         // of log that cursors may hold
 	SampleInterval time.Duration // Never: every tree is always Healthy
+	Policy         *Policy       // of the trees that have none of their own
+}
+
+// A Policy is the settings that may differ from tree to tree. It is immutable.
+type Policy struct {
+	Signal  saturation.Config
+	Budgets admit.Budgets
+
+	MaxPendingBatches int
+	Gate              bool // writes wait while the tree is Saturated
+	NoWait            bool // for every write
+	ReleaseBatch      int
+	ThrottledPace     time.Duration
+	ConsumerFreshness time.Duration // zero: every cursor is fresh
 }
 
 // Never is longer than any process runs, and safe to add to a time.
-const Never = 100 * 365 * 24 * time.Hour
+const Never = saturation.Never
 
 // A Pipeline takes writes to the log and the store.
 type Pipeline struct {
-	cfg   Config
-	epoch time.Time
+	cfg      Config
+	epoch    time.Time
+	requests sync.Pool
+	hub      *notify.Hub
 
-	mu       sync.Mutex // never held during I/O
-	queue    *admit.Queue[*request]
-	trees    registry
-	flight   flight
-	signal   signal
+	mu      sync.Mutex // never held during I/O
+	queue   *admit.Queue[*request]
+	control admit.Lane[*request] // for changes to cursors, which no flood or gate may hold up
+	trees   registry
+	flight  flight
+	feeds   feed.Book
+	signal  signal
+	alarm   alarm
+
 	sleeping bool // the committer is waiting for wake
 	closed   bool
 
@@ -62,14 +78,14 @@ type Pipeline struct {
 
 	committer    committer
 	materialiser materialiser
+	disk         disk
 
-	state       atomic.Int32  // the saturation.State that applies to every tree
-	wake        chan struct{} // for the committer
-	stopping    chan struct{} // closed with closed
-	stopMonitor context.CancelFunc
-	done        chan struct{} // closed when the committer has finished
-	closeErr    error
-	background  sync.WaitGroup
+	wake       chan struct{} // for the committer
+	stopping   chan struct{} // closed with closed
+	done       chan struct{} // closed when the committer has finished
+	closeErr   error
+	stopChores context.CancelFunc
+	background sync.WaitGroup
 }
 
 // Start replays the log into the store from its pin, and starts taking writes.
@@ -77,30 +93,35 @@ func Start(cfg Config, pin store.Pin) (*Pipeline, error) {
 	p := &Pipeline{
 		cfg:   cfg,
 		epoch: time.Now(),
+		hub:   notify.NewHub(cfg.Logger),
 		queue: admit.NewQueue[*request](admit.Limits{
-			Bytes:     cfg.QueueBytes,
-			Count:     max(4*cfg.MaxPendingBatches, 16<<10),
-			LaneCount: cfg.MaxPendingBatches,
-			Reserve:   cfg.ArenaBytes / 8,
+			Bytes:   cfg.QueueBytes,
+			Count:   max(4*cfg.Policy.MaxPendingBatches, 16<<10),
+			Reserve: cfg.ArenaBytes / 8,
 		}),
 		wake:     make(chan struct{}, 1),
 		stopping: make(chan struct{}),
 		done:     make(chan struct{}),
 	}
+	p.requests.New = func() any { return &request{answer: make(chan error, 1)} }
 	p.flight.fragmented = make(map[*request]wal.Position)
 	p.committer.init(cfg.ArenaBytes)
 	p.materialiser.init()
 	if err := p.replay(pin); err != nil {
 		return nil, fmt.Errorf("replaying the log from record %d, as %s directs: %w", pin.Keep, cfg.Store.Manifest(), err)
 	}
-	if err := p.trees.load(cfg.Store); err != nil {
+	if err := p.load(); err != nil {
 		return nil, err
 	}
+	p.alarm.timer = time.NewTimer(0)
+	p.measureDisk()
 	cfg.Store.Start()
 
-	var monitoring context.Context
-	monitoring, p.stopMonitor = context.WithCancel(context.Background())
-	p.background.Go(func() { p.monitor(monitoring) })
+	var chores context.Context
+	chores, p.stopChores = context.WithCancel(context.Background())
+	p.background.Go(func() { p.monitor(chores) })
+	p.background.Go(func() { p.tendDisk(chores) })
+	p.background.Go(func() { p.hub.Run(chores) })
 	p.background.Go(p.materialise)
 	go p.commit()
 	return p, nil
@@ -129,24 +150,3 @@ func (p *Pipeline) nudge() {
 	defer p.mu.Unlock()
 	p.wakeLocked()
 }
-
-// A Write is one batch for one tree.
-type Write struct {
-	// Op is the batch, unless Ops is set. The ops' trees are filled in.
-	Op  batch.Op
-	Ops batch.Ops
-	// Cost is the batch.Cost of all of it.
-	Cost   int64
-	Effect Effect
-	NoWait bool
-}
-
-// Effect is what a write does to the existence of its tree.
-type Effect uint8
-
-// The effects.
-const (
-	Keeps Effect = iota
-	Creates
-	Drops
-)

@@ -2,7 +2,9 @@ package commit
 
 import (
 	"context"
+	"encoding/binary"
 	"fmt"
+	"math"
 
 	"github.com/lattice-kv/lattice/internal/batch"
 	"github.com/lattice-kv/lattice/internal/fault"
@@ -48,8 +50,37 @@ func (p *Pipeline) replay(pin store.Pin) (err error) {
 	if c.next < pin.Next {
 		return fmt.Errorf("%w: the log ends at record %d, but the tables hold record %d", fault.ErrCorrupt, c.next-1, pin.Next-1)
 	}
+	p.flight.record = c.next - 1
 	if data.Sealed() {
-		p.materialiser.request()
+		p.materialiser.request(p.now())
 	}
 	return nil
+}
+
+// load reads the reserved trees, once the log has been replayed.
+func (p *Pipeline) load() error {
+	g := &p.trees
+	g.byName, g.unnamed.policy = make(map[string]*tree), p.cfg.Policy
+	if err := p.each(batch.Cursors, func(e *store.Entry) { p.feeds.Load(e.Key, e.Value) }); err != nil {
+		return err
+	}
+	p.feeds.Trimmed(p.cfg.Log.Oldest(math.MaxInt64))
+	return p.each(batch.Catalog, func(e *store.Entry) {
+		t := p.trackLocked(e.Key)
+		t.number.Store(binary.BigEndian.Uint32(e.Value))
+		t.exists, g.lastID = true, max(g.lastID, t.id())
+	})
+}
+
+func (p *Pipeline) each(tree batch.TreeID, visit func(*store.Entry)) error {
+	scan, err := p.cfg.Store.Scan(tree, "", "", false)
+	if err != nil {
+		return err
+	}
+	defer scan.Close()
+	for e := new(store.Entry); ; visit(e) {
+		if ok, err := scan.Next(e); !ok {
+			return err
+		}
+	}
 }

@@ -13,6 +13,8 @@ import (
 const (
 	sealAge        = 20 * time.Second
 	trickleSealAge = 10 * time.Minute
+	// On a disk that is short of space, neither log nor deleted data may linger.
+	shortSealAge = time.Second / 2
 )
 
 // arenaFill describes the part of the log that the active arena stands for.
@@ -44,7 +46,7 @@ func (p *Pipeline) sealDue(now time.Duration) bool {
 	age := now - p.committer.arena.since
 	return !p.cfg.Store.Sealed() && (fill >= p.cfg.ArenaBytes ||
 		age >= sealAge && (fill >= p.cfg.ArenaBytes/16 || rangeDeletes) ||
-		age >= trickleSealAge)
+		age >= trickleSealAge || age >= shortSealAge && p.disk.short.Load())
 }
 
 // worthSealingAtClose reports whether the next Open would gain more than a
@@ -65,7 +67,7 @@ func (p *Pipeline) seal() {
 	p.queue.NewRound()
 	p.mu.Unlock()
 	p.sealAt(pin)
-	p.materialiser.request()
+	p.materialiser.request(p.now())
 }
 
 func (p *Pipeline) sealAt(pin store.Pin) {

@@ -13,6 +13,7 @@ var (
 	ErrOutcomeUnknown = errors.New("lattice: outcome unknown")
 	ErrNotFound       = errors.New("lattice: not found")
 	ErrCorrupt        = errors.New("lattice: corrupt")
+	ErrCursorGap      = errors.New("lattice: cursor gap")
 	ErrLocked         = errors.New("lattice: store is in use")
 	ErrNewerFormat    = errors.New("lattice: newer format")
 )

@@ -199,3 +199,18 @@ func TestAlternatingWritesAndScansKeepFewRuns(t *testing.T) {
 		}
 	}
 }
+
+func TestTombstonesOutsideAScanAreShed(t *testing.T) {
+	var w tombstoneWriter
+	for i := range byte(200) {
+		w.add(Tombstone{Start: []byte{i}, End: []byte{i, 2}})
+	}
+	all := w.freeze()
+	few := all.within([]byte{10, 1}, []byte{13})
+	if _, ok := few.Covering([]byte{10, 1}); !ok || few.tree.Len() != 3 {
+		t.Errorf("%d are kept, and the first key's is among them: %v", few.tree.Len(), ok)
+	}
+	if all.within([]byte{10}, []byte{150}) != all {
+		t.Error("a large set was copied")
+	}
+}

@@ -88,6 +88,13 @@ func (c *Cursor) Covering(key []byte) (Tombstone, bool) {
 	return Tombstone{}, false
 }
 
+// Shed lets go of each set of tombstones that has few within the cursor's bounds.
+func (c *Cursor) Shed() {
+	for i, layer := range c.tombstones {
+		c.tombstones[i] = layer.within(c.bounds.Start, c.bounds.End)
+	}
+}
+
 // Arenas returns the arenas whose memory the cursor holds.
 func (c *Cursor) Arenas() (arenas []*Arena) {
 	for _, h := range c.heads {

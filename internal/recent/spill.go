@@ -16,10 +16,10 @@ type Spill struct {
 	size       int64
 }
 
-var (
-	castagnoli      = crc32.MakeTable(crc32.Castagnoli)
-	errSpillDamaged = errors.New("a record is damaged")
-)
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// ErrSpillDamaged reports a record that is not as it was written.
+var ErrSpillDamaged = errors.New("a record is damaged")
 
 // Spill writes the arena to w, whose bytes will be readable from file. The
 // arena's writer must have finished.
@@ -50,14 +50,14 @@ func (s *Spill) read(r ref) (record, error) {
 	}
 	size := aligned(rec.size())
 	if start+int64(size) > s.size {
-		return nil, errSpillDamaged
+		return nil, ErrSpillDamaged
 	}
 	rec = make(record, size)
 	if _, err := s.file.ReadAt(rec, start); err != nil {
 		return nil, err
 	}
 	if crc32.Checksum(rec[4:], castagnoli) != binary.LittleEndian.Uint32(rec) {
-		return nil, errSpillDamaged
+		return nil, ErrSpillDamaged
 	}
 	return rec, nil
 }

@@ -41,6 +41,31 @@ func (s Tombstones) All() iter.Seq[Tombstone] {
 	}
 }
 
+// within returns a set that agrees with s from start to end: a small one of its
+// own if that will do, and otherwise s, which others may share.
+func (s Tombstones) within(start, end []byte) Tombstones {
+	const small = 64
+	if s.Empty() || s.tree.Len() <= small {
+		return s
+	}
+	if t, ok := s.Covering(start); ok {
+		start = t.Start
+	}
+	own := newTombstoneTree()
+	s.tree.AscendRange(Tombstone{Start: start}, Tombstone{Start: end}, func(t Tombstone) bool {
+		own.ReplaceOrInsert(t)
+		return own.Len() <= small
+	})
+	if own.Len() > small {
+		return s
+	}
+	return Tombstones{own}
+}
+
+func newTombstoneTree() *btree.BTreeG[Tombstone] {
+	return btree.NewG(8, func(a, b Tombstone) bool { return bytes.Compare(a.Start, b.Start) < 0 })
+}
+
 func covering(tree *btree.BTreeG[Tombstone], key []byte) (found Tombstone, ok bool) {
 	tree.DescendLessOrEqual(Tombstone{Start: key}, func(t Tombstone) bool {
 		found, ok = t, bytes.Compare(key, t.End) < 0
@@ -59,7 +84,7 @@ type tombstoneWriter struct {
 // add inserts a tombstone, and cuts back the older ones that it overlaps.
 func (w *tombstoneWriter) add(t Tombstone) {
 	if w.tree == nil {
-		w.tree = btree.NewG(8, func(a, b Tombstone) bool { return bytes.Compare(a.Start, b.Start) < 0 })
+		w.tree = newTombstoneTree()
 	}
 	w.frozen = Tombstones{}
 	w.size += int64(len(t.Start)+len(t.End)) + tombstoneOverhead

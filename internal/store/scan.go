@@ -1,6 +1,7 @@
 package store
 
 import (
+	"errors"
 	"fmt"
 	"sync"
 	"unsafe"
@@ -94,8 +95,8 @@ func (sc *Scan) stepLocked(e *Entry) bool {
 		}
 		sc.tableUsed = order == 0
 		sc.recentKey, sc.recentValue = sc.cursor.Next()
-		if err := sc.cursor.Err(); err != nil {
-			sc.err = fmt.Errorf("%w: a scan's file in %s: %w", fault.ErrCorrupt, sc.store.scratch, err)
+		if sc.err = sc.cursor.Err(); errors.Is(sc.err, recent.ErrSpillDamaged) {
+			sc.err = fmt.Errorf("%w: a scan's file in %s: %w", fault.ErrCorrupt, sc.store.scratch, sc.err)
 		}
 		return live
 	}

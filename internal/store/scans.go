@@ -22,8 +22,9 @@ type scans struct {
 	spiller sync.WaitGroup
 }
 
-// start arranges for spill to be called soon after each arenaRetired.
-func (s *scans) start(spill func(context.Context)) {
+// start arranges for spill to be called soon after each arenaRetired, and again
+// until it works.
+func (s *scans) start(spill func(context.Context) bool) {
 	var ctx context.Context
 	ctx, s.stop = context.WithCancel(context.Background())
 	s.open, s.retired = make(map[*Scan]struct{}), make(chan struct{}, 1)
@@ -36,8 +37,9 @@ func (s *scans) start(spill func(context.Context)) {
 					due = time.After(spillDelay)
 				}
 			case <-due:
-				due = nil
-				spill(ctx)
+				if due = nil; !spill(ctx) {
+					due = time.After(time.Second)
+				}
 			case <-ctx.Done():
 				return
 			}

@@ -3,6 +3,7 @@ package store
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -17,7 +18,7 @@ import (
 // spillScans frees the materialised arenas that scans still hold. A scan cannot
 // turn to the new tables instead, because they hold writes later than its
 // moment. So each such arena is copied to a scratch file, which its scans share.
-func (s *Store) spillScans(ctx context.Context) {
+func (s *Store) spillScans(ctx context.Context) (ok bool) {
 	holders := make(map[*recent.Arena][]*Scan)
 	for _, sc := range s.scans.list() {
 		for _, arena := range sc.arenas() {
@@ -33,21 +34,24 @@ func (s *Store) spillScans(ctx context.Context) {
 			if ctx.Err() == nil {
 				s.cfg.Logger.Warn("long scans keep their memory for now", "error", err)
 			}
-			return
+			return false
 		}
 		for _, sc := range scans {
 			sc.turnTo(arena, file)
 		}
 		file.release()
 	}
+	return true
 }
 
 // arenas returns those that the scan has yet to read from. It also detaches the
-// next record, which would otherwise keep a page of one.
+// next record, which would otherwise keep a page of one, and drops the range
+// deletes that are no concern of the scan's.
 func (sc *Scan) arenas() []*recent.Arena {
 	sc.mu.Lock()
 	defer sc.mu.Unlock()
 	sc.recentKey, sc.recentValue = bytes.Clone(sc.recentKey), bytes.Clone(sc.recentValue)
+	sc.cursor.Shed()
 	return sc.cursor.Arenas()
 }
 
@@ -76,7 +80,7 @@ func (s *Store) writeSpill(ctx context.Context, arena *recent.Arena) (_ *spillFi
 		return nil, err
 	}
 	f.users.Store(1)
-	w := bufio.NewWriterSize(stoppable{ctx, f.file}, 128<<10)
+	w := bufio.NewWriterSize(stoppable{ctx, s.cfg.Claim, f.file}, 128<<10)
 	if f.spill, err = arena.Spill(w, f.file); err == nil {
 		err = w.Flush()
 	}
@@ -95,14 +99,15 @@ func (f *spillFile) release() {
 	}
 }
 
-// stoppable is a writer that fails once its context ends.
+// stoppable is a writer that fails once its context ends, or the disk is short.
 type stoppable struct {
-	ctx context.Context
-	w   io.Writer
+	ctx   context.Context
+	claim func(bytes int) error
+	w     io.Writer
 }
 
 func (s stoppable) Write(p []byte) (int, error) {
-	if err := s.ctx.Err(); err != nil {
+	if err := cmp.Or(s.ctx.Err(), s.claim(len(p))); err != nil {
 		return 0, err
 	}
 	return s.w.Write(p)

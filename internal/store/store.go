@@ -27,7 +27,9 @@ type Config struct {
 	CacheBytes int64
 	// ArenaBytes is the size at which the caller will seal an arena.
 	ArenaBytes int64
-	Logger     *slog.Logger
+	// Claim is asked before each write to a table, and may refuse it.
+	Claim  func(bytes int) error
+	Logger *slog.Logger
 }
 
 // A Pin ties the tables to the log.
@@ -72,7 +74,7 @@ func Open(cfg Config) (*Store, table.Pin, error) {
 	var err error
 	s.tables, err = table.Open(table.Config{
 		FS: cfg.FS, Dir: cfg.FS.PathJoin(cfg.Dir, "tables"), Scratch: s.scratch,
-		CacheBytes: cfg.CacheBytes, LoadBytes: cfg.ArenaBytes, Logger: cfg.Logger,
+		CacheBytes: cfg.CacheBytes, LoadBytes: cfg.ArenaBytes, Claim: cfg.Claim, Logger: cfg.Logger,
 	})
 	if err != nil {
 		return nil, table.Pin{}, err
@@ -141,16 +143,13 @@ func (s *Store) change(edit func(*view)) {
 
 // Backlog is the work that stands between the log and settled tables.
 type Backlog struct {
-	RecentBytes    int64
-	CompactionDebt int64
-	Compacting     bool
+	ActiveBytes, SealedBytes int64
+	table.Backlog
 }
 
 // Backlog returns the present backlog.
 func (s *Store) Backlog() Backlog {
-	b := Backlog{RecentBytes: s.view.Load().size + s.activeSize.Load()}
-	b.CompactionDebt, b.Compacting = s.tables.Backlog()
-	return b
+	return Backlog{s.activeSize.Load(), s.view.Load().size, s.tables.Backlog()}
 }
 
 // Stop makes Materialise and compaction fail soon. Reads carry on.

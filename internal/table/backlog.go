@@ -24,6 +24,7 @@ type backlog struct {
 	progress    sync.Cond
 	sublevels   int
 	debt        int64
+	tableBytes  int64
 	compactions int
 	owed        float64 // bytes of compaction that the load is waiting for
 	geared      bool    // cleared to let a load finish when the DB is stopping
@@ -49,8 +50,8 @@ func (b *backlog) compacted(bytes int) {
 	b.update(func() { b.owed = max(b.owed-float64(bytes), -maxCredit) })
 }
 
-func (b *backlog) measured(sublevels int, debt int64) {
-	b.update(func() { b.sublevels, b.debt = sublevels, debt })
+func (b *backlog) measured(sublevels int, debt, tableBytes int64) {
+	b.update(func() { b.sublevels, b.debt, b.tableBytes = sublevels, debt, tableBytes })
 }
 
 func (b *backlog) depth() int {
@@ -74,10 +75,19 @@ func (b *backlog) loaded(bytes int) {
 	b.owed = min(b.owed, 0)
 }
 
-// Backlog returns an estimate of the bytes that compaction has yet to write,
-// and whether it is running.
-func (db *DB) Backlog() (debt int64, compacting bool) {
-	db.backlog.mu.Lock()
-	defer db.backlog.mu.Unlock()
-	return db.backlog.debt, db.backlog.compactions > 0
+// Backlog is the state of compaction.
+type Backlog struct {
+	Debt       int64 // an estimate of the bytes that it has yet to write
+	Compacting bool
+	// Pressure rises from 0, where loads begin to wait for it, to 1, where they stop.
+	Pressure   float64
+	TableBytes int64
+}
+
+// Backlog returns the present backlog, without waiting for the disk.
+func (db *DB) Backlog() Backlog {
+	b := &db.backlog
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return Backlog{b.debt, b.compactions > 0, toll(b.sublevels) / toll(maxSublevels), b.tableBytes}
 }

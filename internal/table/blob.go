@@ -18,8 +18,8 @@ import (
 )
 
 // Blob files hold large values. Pebble 2.1 panics if one is missing, has a bad
-// footer, has a bad block when it is rewritten to free space, or fails as it is
-// being finished. This file keeps all four from it.
+// footer, cannot be read while it is rewritten to free space, or fails as it is
+// being finished. This file and rewrite.go keep all four from it.
 
 const blobSuffix = ".blob"
 
@@ -52,7 +52,7 @@ func (d *disk) checkBlob(path string, read func(*blob.FileReader) error) (err er
 		return err
 	}
 	defer func() { _ = f.Close() }() // It was only read.
-	readable, err := sstable.NewSimpleReadable(f)
+	readable, err := sstable.NewSimpleReadable(blobInput{File: f, disk: d, name: d.PathBase(path)})
 	if err != nil {
 		return err
 	}
@@ -86,15 +86,6 @@ func readBlocks(r *blob.FileReader) error {
 		values.Release()
 	}
 	return nil
-}
-
-// createRewrite creates the file that will replace the blob file d.rewriting.
-// It has no table to report its failures, so it must have none.
-func (d *disk) createRewrite(path string) (vfs.File, error) {
-	if err := d.checkBlob(d.PathJoin(d.PathDir(path), *d.rewriting.Load()), readBlocks); err != nil {
-		return nil, err
-	}
-	return d.createSteady(path), nil
 }
 
 // A blobFile is a blob file being written. It hides its failures, and its table,

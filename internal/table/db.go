@@ -26,7 +26,9 @@ type Config struct {
 	Scratch    string // an empty directory on the same file system
 	CacheBytes int64
 	LoadBytes  int64 // the usual size of a load
-	Logger     *slog.Logger
+	// Claim is asked before each write to a table, and may refuse it.
+	Claim  func(bytes int) error
+	Logger *slog.Logger
 }
 
 // A DB is the set of tables. Reads may run concurrently, with one Load.
@@ -43,6 +45,7 @@ type DB struct {
 	loads      uint64
 	cuts       [][]byte // where the last large load was cut into tables
 	flushRatio float64  // what the last flush wrote, over what it was given
+	metDamage  bool     // the last load did
 	unreserve  func()
 
 	changed chan struct{} // the shape of the tables has changed
@@ -59,11 +62,11 @@ func Open(cfg Config) (*DB, error) {
 	defer db.cache.Unref()
 	db.backlog.init()
 	db.disk = &disk{
-		FS: cfg.FS, scratch: cfg.Scratch, logger: cfg.Logger,
+		FS: cfg.FS, scratch: cfg.Scratch, logger: cfg.Logger, claim: cfg.Claim,
 		compacted: db.compacted, stopped: make(chan struct{}),
 	}
 
-	o := pebbleOptions(cfg.LoadBytes)
+	o := pebbleOptions(cfg.LoadBytes, db.disk.rewrites.allowed)
 	o.FS, o.Cache, o.Logger = db.disk, db.cache, pebbleLogger{cfg.Logger, db.disk}
 	db.scheduler.backlog, db.scheduler.poke = &db.backlog, db.poke
 	o.EventListener, o.Experimental.CompactionScheduler = db.listener(), &db.scheduler
@@ -102,10 +105,10 @@ func (db *DB) listener() *pebble.EventListener {
 		CompactionEnd: func(info pebble.CompactionInfo) { db.scheduler.ended(info.Err) },
 		FlushEnd:      func(info pebble.FlushInfo) { db.disk.flushEnded(info.Err) },
 		BlobFileRewriteBegin: func(info pebble.BlobFileRewriteInfo) {
-			db.disk.rewriting.Store(new(info.Input.DiskFileNum.String() + blobSuffix))
+			db.disk.rewrites.begin(info.Input.DiskFileNum.String() + blobSuffix)
 		},
 		BlobFileRewriteEnd: func(info pebble.BlobFileRewriteInfo) {
-			db.scheduler.ended(info.Err)
+			db.disk.rewrites.end(info.Err)
 			failed(info.Err)
 		},
 		BackgroundError: failed,
@@ -155,7 +158,7 @@ func (db *DB) poke() {
 func (db *DB) refresh() {
 	db.readers.expire()
 	m := db.pebble.Metrics()
-	db.backlog.measured(int(m.Levels[0].Sublevels), int64(m.Compact.EstimatedDebt))
+	db.backlog.measured(int(m.Levels[0].Sublevels), int64(m.Compact.EstimatedDebt), int64(m.DiskSpaceUsage()))
 }
 
 // Reserve takes n bytes from the cache, in place of the last reservation. Calls

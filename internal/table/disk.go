@@ -26,14 +26,15 @@ type disk struct {
 	vfs.FS
 	scratch string
 	logger  *slog.Logger
+	claim   func(bytes int) error
 	// These are told of each write that a compaction or a flush makes.
 	compacted  func(bytes int)
 	flushed    atomic.Pointer[func(bytes int)]
 	flushPause atomic.Int64 // a time.Duration
 
-	manifest    string                 // the one that was read at Open
-	rewriting   atomic.Pointer[string] // the name of the blob file being rewritten
-	blobFailure atomic.Pointer[error]  // the latest
+	manifest    string // the one that was read at Open
+	rewrites    rewrites
+	blobFailure atomic.Pointer[error] // the latest
 
 	stopOnce sync.Once
 	stopped  chan struct{}
@@ -153,9 +154,7 @@ func (d *disk) Open(name string, opts ...vfs.OpenOption) (vfs.File, error) {
 		d.manifest = name
 	}
 	if strings.HasSuffix(name, blobSuffix) {
-		if err := d.checkBlob(name, readNothing); err != nil {
-			return nil, err
-		}
+		return d.openBlob(name, opts)
 	}
 	return d.FS.Open(name, opts...)
 }

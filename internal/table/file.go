@@ -2,6 +2,7 @@ package table
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"io/fs"
 	"runtime"
@@ -120,7 +121,7 @@ func (d *disk) createTable(name string, category vfs.DiskWriteCategory, wrote fu
 	}
 	buffer := tableBuffers.Get().(*bufio.Writer)
 	buffer.Reset(writerFunc(func(p []byte) (int, error) {
-		if err := d.writable(); err != nil {
+		if err := cmp.Or(d.writable(), d.claim(len(p))); err != nil {
 			return 0, err
 		}
 		n, err := f.Write(p)

@@ -1,6 +1,11 @@
 package table
 
-import "cmp"
+import (
+	"cmp"
+	"errors"
+
+	"github.com/lattice-kv/lattice/internal/fault"
+)
 
 // A Span is the stored keys in [Start, End).
 type Span struct{ Start, End []byte }
@@ -30,11 +35,13 @@ func (db *DB) Load(l Load) error {
 	defer db.scheduler.loading(false)
 	write := db.ingest
 	// A flush is retried until it works, which must not keep Open from returning.
-	if l.MostlyLarge && db.disk.isStarted() {
+	if (l.MostlyLarge || db.metDamage) && db.disk.isStarted() {
 		write = db.flush
 	}
-	if err := cmp.Or(write(l), db.disk.err()); err != nil {
-		return db.explain(err)
+	err := db.explain(cmp.Or(write(l), db.disk.err()))
+	// An ingest may read the tables under its own. A flush does not.
+	if db.metDamage = errors.Is(err, fault.ErrCorrupt); err != nil {
+		return err
 	}
 	db.refresh()
 	db.poke()

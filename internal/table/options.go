@@ -17,7 +17,7 @@ import (
 const pebbleFormat = pebble.FormatValueSeparation
 
 // pebbleOptions shapes the tables for loads of about loadBytes each.
-func pebbleOptions(loadBytes int64) *pebble.Options {
+func pebbleOptions(loadBytes int64, rewriteBlobs func() bool) *pebble.Options {
 	o := &pebble.Options{
 		FormatMajorVersion: pebbleFormat,
 		DisableWAL:         true,
@@ -51,12 +51,16 @@ func pebbleOptions(loadBytes int64) *pebble.Options {
 	x.ReadSamplingMultiplier = -1 // Reads start no compactions.
 	x.EnableColumnarBlocks = func() bool { return true }
 	x.ValueSeparationPolicy = func() pebble.ValueSeparationPolicy {
+		garbage := 1.0 // which is never reached
+		if rewriteBlobs() {
+			garbage = 0.3
+		}
 		return pebble.ValueSeparationPolicy{
 			Enabled:     true,
 			MinimumSize: batch.StoredSize(batch.LargeValue),
 			// Values are rewritten to free space, and hardly ever to bring them together.
 			MaxBlobReferenceDepth: 1000,
-			TargetGarbageRatio:    0.3,
+			TargetGarbageRatio:    garbage,
 		}
 	}
 	// A span of its own gives the pin a table of its own in a flush.

@@ -8,8 +8,11 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 )
 
-// maxIdleReaders bounds the blocks that idle readers keep out of the cache's reach.
-const maxIdleReaders = 32
+// These bound the blocks that idle readers keep out of the cache's reach.
+const (
+	maxIdleReaders = 32
+	maxIdleValue   = 96 << 10
+)
 
 // Get passes the stored value of a key, if it has one, to found. Unlike a
 // Reader, it stops at the newest table that has the key.
@@ -38,7 +41,7 @@ type Reader struct {
 	epoch   uint64
 	bounded bool
 	reverse bool
-	failed  bool
+	spent   bool // it has failed, or holds too much to be kept
 }
 
 // readers is the pool of idle readers.
@@ -122,13 +125,13 @@ func (r *Reader) Close() {
 	if r.epoch == p.epoch {
 		p.lent--
 	}
-	reuse := !r.failed && r.epoch == p.epoch && len(p.idle) < maxIdleReaders
+	reuse := !r.spent && r.epoch == p.epoch && len(p.idle) < maxIdleReaders
 	if reuse {
 		p.idle = append(p.idle, r)
 	}
 	p.mu.Unlock()
 	if !reuse {
-		_ = r.iter.Close() // It repeats an error that was returned already.
+		_ = r.iter.Close() // It can only repeat an error that was returned already.
 	}
 }
 
@@ -174,6 +177,7 @@ func (r *Reader) Next() ([]byte, error) {
 // Value returns the stored value of the current key.
 func (r *Reader) Value() ([]byte, error) {
 	value, err := r.iter.ValueAndErr()
+	r.spent = r.spent || len(value) > maxIdleValue
 	return value, r.check(err)
 }
 
@@ -188,6 +192,6 @@ func (r *Reader) check(err error) error {
 	if err == nil {
 		return nil
 	}
-	r.failed = true
+	r.spent = true
 	return r.db.explain(err)
 }

@@ -7,12 +7,15 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"path"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
 	"github.com/lattice-kv/lattice/internal/batch"
 	"github.com/lattice-kv/lattice/internal/fault"
@@ -50,19 +53,28 @@ func (w warnings) Handle(_ context.Context, r slog.Record) error {
 // A blobs is a DB with 100 large values in one blob file.
 type blobs struct {
 	*DB
-	t    *testing.T
-	fs   *vfs.MemFS
-	path string
-	errs chan error
+	t      *testing.T
+	fs     *vfs.MemFS
+	faulty *errorfs.Toggle // fails every other read that a rewrite makes
+	path   string
+	errs   chan error
 }
 
 func newBlobs(t *testing.T) *blobs {
 	t.Helper()
 	b := &blobs{t: t, fs: vfs.NewMem(), errs: make(chan error, 1)}
+	var reads atomic.Int64
+	b.faulty = &errorfs.Toggle{Injector: errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if op.Kind == errorfs.OpFileReadAt && strings.HasSuffix(op.Path, blobSuffix) && b.disk.rewrites.reading(path.Base(op.Path)) && reads.Add(1)%2 == 1 {
+			return errorfs.ErrInjected
+		}
+		return nil
+	})}
 	b.check(b.fs.MkdirAll("scratch", 0o700))
 	var err error
 	b.DB, err = Open(Config{
-		FS: b.fs, Dir: "tables", Scratch: "scratch", CacheBytes: 1 << 20, LoadBytes: 8 << 20,
+		FS: errorfs.Wrap(b.fs, b.faulty), Dir: "tables", Scratch: "scratch", CacheBytes: 1 << 20, LoadBytes: 8 << 20,
+		Claim:  func(int) error { return nil },
 		Logger: slog.New(warnings{slog.DiscardHandler, b.errs}),
 	})
 	b.check(err)
@@ -105,8 +117,9 @@ func (b *blobs) load(large bool, valueOf func(int) ([]byte, bool)) {
 // deleteMost leaves every tenth key, and the blob file nearly all garbage.
 func (b *blobs) deleteMost() { b.load(false, func(i int) ([]byte, bool) { return nil, i%10 != 0 }) }
 
-func TestTheSpaceOfDeletedLargeValuesComesBack(t *testing.T) {
+func TestTheSpaceOfDeletedLargeValuesComesBackDespiteFailedReads(t *testing.T) {
 	b := newBlobs(t)
+	b.faulty.On()
 	b.deleteMost()
 	for deadline := time.Now().Add(time.Minute); slices.Contains(b.files(), b.fs.PathBase(b.path)); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
@@ -140,6 +153,22 @@ func TestRewritingADamagedBlobFileIsAnErrorAndNotAPanic(t *testing.T) {
 	}
 }
 
+func TestAReaderThatHoldsALargeValueIsNotKept(t *testing.T) {
+	b := newBlobs(t)
+	b.load(true, func(i int) ([]byte, bool) { return make([]byte, 2*maxIdleValue), i == 1 })
+	r, err := b.NewReader()
+	b.check(err)
+	_, err = r.Get(key(1))
+	b.check(err)
+	r.Close()
+	again, err := b.NewReader()
+	b.check(err)
+	defer again.Close()
+	if again == r {
+		t.Error("it was kept")
+	}
+}
+
 func TestLoadsOfRandomKeysAreCutAtTheSameKeys(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 1))
 	var first [][]byte
@@ -163,10 +192,10 @@ func TestALoadWaitsForCompactionOnlyOnceItIsBehind(t *testing.T) {
 	b.init()
 	b.gear(true)
 	b.running(1)
-	b.measured(easySublevels, 0)
+	b.measured(easySublevels, 0, 0)
 	b.loaded(1 << 30)
 
-	b.measured(easySublevels+4, 0)
+	b.measured(easySublevels+4, 0, 0)
 	done := make(chan struct{})
 	go func() { b.loaded(1000); close(done) }()
 	for owed := 0.0; owed == 0; time.Sleep(time.Millisecond) {

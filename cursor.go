@@ -1,0 +1,149 @@
+package lattice
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"strings"
+
+	"github.com/lattice-kv/lattice/internal/batch"
+	"github.com/lattice-kv/lattice/internal/feed"
+)
+
+// A Cursor is a consumer's place in a tree's change feed: every batch written to
+// the tree, in order, once it is durable.
+//
+// The place is durable too, and moves only with Commit, so a consumer gets each
+// batch at least once. The log is kept for a cursor that is behind, up to
+// [Options.FeedRetention]. One that is far behind and still in use has its tree
+// Throttled. A cursor lasts until it or its tree is dropped.
+type Cursor struct {
+	tree *Tree
+	name string
+}
+
+// A Batch is one write to a tree, as its change feed gives it.
+type Batch struct {
+	Version Version
+	// Mutations is in the order in which they were applied.
+	Mutations []Mutation
+
+	tree  batch.TreeID
+	place feed.Place
+}
+
+// A Mutation is one change within a batch.
+type Mutation struct {
+	Kind  MutationKind
+	Key   string // of a set or a delete
+	Value []byte // of a set
+	Range Range  // of a range delete: From and To
+}
+
+// MutationKind says what a Mutation does.
+type MutationKind int
+
+// The kinds of mutation.
+const (
+	MutationSet         = MutationKind(batch.Set)
+	MutationDelete      = MutationKind(batch.Delete)
+	MutationDeleteRange = MutationKind(batch.DeleteRange)
+)
+
+func (k MutationKind) String() string {
+	switch k {
+	case MutationSet:
+		return "set"
+	case MutationDelete:
+		return "delete"
+	case MutationDeleteRange:
+		return "delete range"
+	}
+	return "unknown"
+}
+
+// Cursor opens the tree's cursor with a name. If there is none it creates one, and
+// the tree too, before the next batch to be written. A name is text, like a tree's.
+func (t *Tree) Cursor(ctx context.Context, name string) (*Cursor, error) {
+	if err := t.checkCursor(ctx, name); err != nil {
+		return nil, err
+	}
+	c := &Cursor{tree: t, name: strings.Clone(name)}
+	if err := t.db.pipeline.OpenCursor(ctx, &t.handle, c.name); err != nil {
+		return nil, public(err)
+	}
+	return c, nil
+}
+
+// DropCursor removes a cursor, and frees the log that was kept for it. It is not
+// an error if there is none. [Tree.Status] lists them.
+func (t *Tree) DropCursor(ctx context.Context, name string) error {
+	if err := t.checkCursor(ctx, name); err != nil {
+		return err
+	}
+	return public(t.db.pipeline.DropCursor(ctx, &t.handle, strings.Clone(name)))
+}
+
+func (t *Tree) checkCursor(ctx context.Context, name string) error {
+	if err := t.db.usable(ctx); err != nil {
+		return err
+	}
+	return checkName("cursor", name)
+}
+
+// Name returns the cursor's name.
+func (c *Cursor) Name() string { return c.name }
+
+// Read yields the batches after the cursor's place, and ends with the last that
+// had been written when the loop began. An error is the last thing it yields:
+// [ErrCursorGap] if the log no longer has the next batch, or [ErrNotFound] if the
+// cursor has been dropped.
+func (c *Cursor) Read(ctx context.Context) iter.Seq2[Batch, error] { return c.read(ctx, false) }
+
+// Follow is like Read, but waits for more batches until its context ends.
+func (c *Cursor) Follow(ctx context.Context) iter.Seq2[Batch, error] { return c.read(ctx, true) }
+
+func (c *Cursor) read(ctx context.Context, follow bool) iter.Seq2[Batch, error] {
+	return func(yield func(Batch, error) bool) {
+		db := c.tree.db
+		err := db.usable(ctx)
+		if err == nil {
+			err = db.pipeline.ReadFeed(ctx, &c.tree.handle, c.name, follow, func(b feed.Batch) bool { return yield(db.batch(b), nil) })
+		}
+		if errors.Is(err, ErrCursorGap) {
+			err = fmt.Errorf("%w: cursor %q of tree %q fell further behind than the log is kept; Reset it, and scan the tree", err, c.name, c.tree.Name())
+		}
+		if err != nil {
+			yield(Batch{}, err)
+		}
+	}
+}
+
+func (db *DB) batch(b feed.Batch) Batch {
+	mutations := make([]Mutation, len(b.Ops))
+	for i, op := range b.Ops {
+		mutations[i] = Mutation{Kind: MutationKind(op.Kind), Key: op.Key, Value: op.Value}
+		if op.Kind == batch.DeleteRange {
+			mutations[i] = Mutation{Kind: MutationDeleteRange, Range: Range{From: op.Key, To: string(op.Value)}}
+		}
+	}
+	return Batch{Version: Version{Clock: b.Place.After, Origin: db.dir.origin}, Mutations: mutations, tree: b.Ops[0].Tree, place: b.Place}
+}
+
+// Commit moves the cursor past a batch and all before it, and returns once that is
+// durable. It never moves the cursor back. It takes a sync, so a busy consumer
+// commits every so many batches. No flood on the tree holds it up.
+func (c *Cursor) Commit(ctx context.Context, b Batch) error {
+	db := c.tree.db
+	if id, ok := db.pipeline.ID(&c.tree.handle); ok && (b.tree != id || b.Version.Origin != db.dir.origin) || b.tree == 0 {
+		return fmt.Errorf("%w: the batch was not read from tree %q", ErrInvalid, c.tree.Name())
+	}
+	return public(db.pipeline.AdvanceCursor(ctx, &c.tree.handle, c.name, b.place))
+}
+
+// Reset moves the cursor past every batch written so far. To recover from
+// [ErrCursorGap], reset the cursor, copy the tree with a scan, and read on.
+func (c *Cursor) Reset(ctx context.Context) error {
+	return public(c.tree.db.pipeline.ResetCursor(ctx, &c.tree.handle, c.name))
+}

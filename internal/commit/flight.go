@@ -1,0 +1,36 @@
+package commit
+
+import (
+	"fmt"
+
+	"github.com/lattice-kv/lattice/internal/fault"
+	"github.com/lattice-kv/lattice/wal"
+)
+
+// flight is what the committer has taken from the queue and not yet made durable.
+type flight struct {
+	// record is the position of the last group taken, which is aloft until it is
+	// acknowledged.
+	record  wal.Position
+	aloft   bool
+	callers []*request // those sequenced; nil where one has been answered
+	// fragmented holds the requests that are partly in the log, and where they start.
+	fragmented map[*request]wal.Position
+}
+
+// abandon tells the caller of a sequenced write that its outcome is unknown.
+func (f *flight) abandon(r *request, cause error) {
+	f.callers[r.slot], r.stage = nil, answered
+	r.answer <- fmt.Errorf("%w: %w", fault.ErrOutcomeUnknown, cause)
+}
+
+// abandonIf abandons the callers for which why gives a cause.
+func (f *flight) abandonIf(why func(*request) error) {
+	for _, r := range f.callers {
+		if r != nil {
+			if cause := why(r); cause != nil {
+				f.abandon(r, cause)
+			}
+		}
+	}
+}

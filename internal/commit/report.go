@@ -1,0 +1,112 @@
+package commit
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/lattice-kv/lattice/internal/admit"
+	"github.com/lattice-kv/lattice/internal/feed"
+	"github.com/lattice-kv/lattice/internal/notify"
+	"github.com/lattice-kv/lattice/internal/saturation"
+	"github.com/lattice-kv/lattice/internal/space"
+)
+
+// Counts is what has happened to a tree since Open.
+type Counts struct {
+	Accepted, Paced int64
+	Refused         [admit.Sources]int64
+	Transitions     map[Transition]int64
+	TimeIn          [saturation.States]time.Duration
+}
+
+// A Transition is a kind of change of state.
+type Transition struct {
+	Previous, New saturation.State
+	Cause         saturation.Cause
+}
+
+func (t *tree) countTransition(c notify.Change, lasted time.Duration) {
+	if t.counts.Transitions == nil {
+		t.counts.Transitions = make(map[Transition]int64)
+	}
+	t.counts.Transitions[Transition{c.Previous, c.New, c.Cause}]++
+	t.counts.TimeIn[c.Previous] += lasted
+}
+
+// A TreeReport is a tree at one moment.
+type TreeReport struct {
+	Name    string
+	Now     time.Duration // on the clock of the verdict's times
+	Verdict saturation.Verdict
+	Counts
+
+	QueuedWrites int
+	QueuedBytes  int64
+	// RecentBytes is what it has written to the last two arenas, and OverShare says
+	// that this makes it answer for the backlog.
+	RecentBytes int64
+	OverShare   bool
+
+	Lag     time.Duration
+	Cursors []feed.Holder
+	// Laggards is the consumers that are over the threshold. The materialiser's
+	// name is empty.
+	Laggards []feed.Holder
+}
+
+// A Report is the pipeline at one moment.
+type Report struct {
+	State     saturation.State
+	SignalOff bool
+	// Trees begins with the unnamed tree, and leaves out those that have been
+	// Healthy and unused since Open.
+	Trees          []TreeReport
+	LogErr, PinErr error
+	Disk           space.Reading
+	Transitions    []notify.Change
+}
+
+// Report describes the pipeline, without waiting for the disk.
+func (p *Pipeline) Report() Report {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	now, s := p.now(), &p.signal
+	r := Report{
+		State: p.Aggregate(), SignalOff: p.cfg.SampleInterval == Never,
+		Trees:  []TreeReport{p.reportLocked(&p.trees.unnamed, now)},
+		LogErr: s.logErr, PinErr: s.pinErr, Disk: p.disk.reading, Transitions: slices.Clone(s.history),
+	}
+	for _, t := range p.trees.byName {
+		if t.record != 0 || t.counts.Transitions != nil || t.hasWaiters() || !t.lane.Idle() || p.feeds.Len(t.id()) > 0 {
+			r.Trees = append(r.Trees, p.reportLocked(t, now))
+		}
+	}
+	return r
+}
+
+// ReportTree describes one tree.
+func (p *Pipeline) ReportTree(h *Handle) TreeReport {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	t := p.trees.find(h)
+	if t == nil {
+		t = &p.trees.unnamed
+	}
+	return p.reportLocked(t, p.now())
+}
+
+func (p *Pipeline) reportLocked(t *tree, now time.Duration) TreeReport {
+	r := TreeReport{
+		Name: t.name, Now: now, Verdict: t.verdict, Counts: t.counts,
+		QueuedWrites: t.lane.Len(), QueuedBytes: t.lane.Bytes(),
+		Lag: t.lag, Cursors: p.feeds.Holders(t.id(), t.policy.ConsumerFreshness, now),
+	}
+	r.Transitions = maps.Clone(r.Transitions)
+	r.TimeIn[t.verdict.State] += now - max(t.verdict.Since, t.knownSince)
+	r.RecentBytes, r.OverShare = p.queue.Share(&t.lane)
+	if t.verdict.Has(saturation.CauseMaterialiserDrainLag) {
+		r.Laggards = slices.DeleteFunc(p.laggardsLocked(t, now), func(h feed.Holder) bool { return h.Lag <= t.policy.Signal.DrainLagThreshold })
+	}
+	return r
+}

@@ -1,0 +1,224 @@
+package lattice
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"github.com/lattice-kv/lattice/internal/batch"
+	"github.com/lattice-kv/lattice/internal/commit"
+)
+
+// writerBytes is the size of each of a Writer's two buffers.
+const writerBytes = 256 << 10
+
+// A Writer lets one ordered loop write many events with each sync. Its methods copy
+// a write and return; writes become durable in the order in which they were made,
+// and after a crash the tree has a prefix of them.
+//
+// A Writer is never refused for pressure. It holds up to 512 KiB, or two larger
+// writes, and then blocks until the tree takes more. It outlasts a failing disk too,
+// so what it reports as durable is exact.
+//
+// It may be used from several goroutines: say, one that writes, and one that waits
+// and acknowledges.
+type Writer struct {
+	tree *Tree
+	ctx  context.Context // ends the writer
+	stop context.CancelFunc
+
+	mu      sync.Mutex
+	filling *batch.Buffer
+	spare   *batch.Buffer // nil while it is being written
+	taken   int64         // the number of the last write
+	durable int64
+	err     error         // why no more will be durable
+	closed  bool          // no more are taken
+	changed chan struct{} // if someone is waiting: closed when any of these changes
+}
+
+// NewWriter returns a writer to the tree. It holds nothing but memory while it is idle.
+func (t *Tree) NewWriter() *Writer {
+	w := &Writer{tree: t, filling: new(batch.Buffer), spare: new(batch.Buffer)}
+	w.ctx, w.stop = context.WithCancel(context.Background())
+	return w
+}
+
+// Set takes a write and returns its number: 1, 2, 3 and so on. The write is not yet
+// durable. After an error it has not been taken; the context bounds only the wait
+// for room.
+func (w *Writer) Set(ctx context.Context, key string, value []byte) (int64, error) {
+	return w.takeOne(ctx, batch.Op{Kind: batch.Set, Key: key, Value: value})
+}
+
+// Delete is like Set, for the removal of a key.
+func (w *Writer) Delete(ctx context.Context, key string) (int64, error) {
+	return w.takeOne(ctx, batch.Op{Kind: batch.Delete, Key: key})
+}
+
+// SetMany is like Set, for entries that land together or not at all.
+func (w *Writer) SetMany(ctx context.Context, entries []Entry) (int64, error) {
+	size, err := checkBatch(entries)
+	if err != nil {
+		return 0, err
+	}
+	return w.take(ctx, batch.Cost(len(entries), int64(size)), func(b *batch.Buffer) {
+		for i := range entries {
+			b.Add(sets(entries).At(i))
+		}
+	})
+}
+
+func (w *Writer) takeOne(ctx context.Context, op batch.Op) (int64, error) {
+	if err := checkEntry(op.Key, op.Value); err != nil {
+		return 0, err
+	}
+	return w.take(ctx, op.Cost(), func(b *batch.Buffer) { b.Add(op) })
+}
+
+func (w *Writer) take(ctx context.Context, cost int64, add func(*batch.Buffer)) (int64, error) {
+	if err := w.tree.db.usable(ctx); err != nil {
+		return 0, err
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	err := w.awaitLocked(ctx, func() bool {
+		return w.closed || w.filling.Len() == 0 || w.filling.Cost()+cost <= writerBytes
+	})
+	if w.closed || w.err != nil {
+		return 0, ErrClosed // Nothing but the store's closing fails a writer.
+	} else if err != nil {
+		return 0, err
+	}
+	add(w.filling)
+	if w.taken++; w.spare != nil {
+		go w.drain(w.swapLocked(w.spare))
+	}
+	return w.taken, nil
+}
+
+// swapLocked returns the full buffer, and the number of the last write in it.
+func (w *Writer) swapLocked(empty *batch.Buffer) (full *batch.Buffer, last int64) {
+	full, w.filling, w.spare = w.filling, empty, nil
+	return full, w.taken
+}
+
+// drain writes buffers, one at a time, until there is nothing to write.
+func (w *Writer) drain(full *batch.Buffer, last int64) {
+	for full != nil {
+		err := w.write(full)
+		full.Reset(2 * writerBytes)
+
+		w.mu.Lock()
+		if w.err = err; err == nil {
+			w.durable = last
+		}
+		if err == nil && w.taken > last {
+			full, last = w.swapLocked(full)
+		} else {
+			full, w.spare = nil, full
+		}
+		w.wakeLocked()
+		w.mu.Unlock()
+	}
+}
+
+func (w *Writer) write(b *batch.Buffer) error {
+	write := commit.Write{Ops: b, Cost: b.Cost(), Patient: true}
+	if b.HasSets() {
+		write.Effect = commit.Creates
+	}
+	for b.Len() > 0 {
+		err := w.tree.write(w.ctx, &write, nil)
+		pause, retry := RetryAfter(err)
+		if !retry {
+			return err
+		}
+		if err := w.tree.db.pipeline.Sleep(w.ctx, pause); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *Writer) wakeLocked() {
+	if w.changed != nil {
+		close(w.changed)
+		w.changed = nil
+	}
+}
+
+// awaitLocked waits until something is so, unless the writer fails first.
+func (w *Writer) awaitLocked(ctx context.Context, done func() bool) error {
+	for !done() {
+		if w.err != nil {
+			return w.err
+		}
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		w.waitForChangeLocked(ctx.Done())
+	}
+	return nil
+}
+
+func (w *Writer) waitForChangeLocked(done <-chan struct{}) {
+	if w.changed == nil {
+		w.changed = make(chan struct{})
+	}
+	changed := w.changed
+	w.mu.Unlock()
+	defer w.mu.Lock()
+	select {
+	case <-changed:
+	case <-done:
+	}
+}
+
+// Durable returns the number of the last write that is durable, or zero.
+func (w *Writer) Durable() int64 {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.durable
+}
+
+// Wait returns nil once the write with a number is durable. After an error that
+// write may or may not land.
+func (w *Writer) Wait(ctx context.Context, number int64) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.waitLocked(ctx, number)
+}
+
+// Flush is Wait for the last write taken.
+func (w *Writer) Flush(ctx context.Context) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.waitLocked(ctx, w.taken)
+}
+
+func (w *Writer) waitLocked(ctx context.Context, number int64) error {
+	err := w.awaitLocked(ctx, func() bool { return w.durable >= number || w.closed && number > w.taken })
+	switch {
+	case w.durable >= number:
+		return nil
+	case err == nil:
+		return ErrClosed
+	}
+	return fmt.Errorf("%w: write %d is not known to be durable: %w", ErrOutcomeUnknown, number, err)
+}
+
+// Close takes no more writes, and flushes. If its context ends first it gives up on
+// the writes after [Writer.Durable], of which the earliest may still land.
+func (w *Writer) Close(ctx context.Context) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.closed = true
+	w.wakeLocked()
+	err := w.waitLocked(ctx, w.taken)
+	// Once this returns, nothing of the writer's may land after a later write.
+	for w.stop(); w.spare == nil; {
+		w.waitForChangeLocked(nil)
+	}
+	return err
+}
