@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	producers      = 64 // enough to saturate the store in a closed loop
+	producers      = 512 // enough to saturate the store in a closed loop, with slow syncs too
 	equalFloods    = 10
 	quietPerSecond = 50
 

@@ -33,14 +33,14 @@ func allowance(limit int64, written float64) float64 {
 	return float64(limit) * (headStart + (1-headStart)*written)
 }
 
-// groupTime is the disk time that a group should take besides its sync. It is
-// how long a quiet tree's write waits behind a flood.
-const groupTime = 10 * time.Millisecond
+// groupTime is the time that a group should take besides its sync. Beside a flood,
+// a quiet tree's write takes up to two groups.
+const groupTime = 6 * time.Millisecond
 
 const minGroupBytes = 32 << 10
 
 // A GroupSizer finds the size of group that takes the log groupTime or, on a
-// disk whose syncs take longer than that, as long as a sync.
+// disk whose syncs are very slow, half as long as a sync.
 type GroupSizer struct {
 	size, max int64
 	sync      time.Duration // what an append takes however small it is
@@ -60,13 +60,14 @@ func (g *GroupSizer) Observe(cost int64, took time.Duration) {
 	if took < g.sync || g.size <= minGroupBytes {
 		g.sync = took
 	}
-	target := max(groupTime, g.sync)
+	target := max(groupTime, g.sync/2)
 	fits := int64(float64(cost) * float64(target) / float64(max(took-g.sync, time.Microsecond)))
-	// One slow append says little, and a small quick one nothing.
+	// Tables are written in bursts, so the log's share of the disk can halve at any
+	// moment. The size falls quickly and rises slowly. A small group says nothing.
 	if took-g.sync > target {
-		g.size = max(min(fits, g.size), g.size/4*3)
+		g.size = max(min(fits, g.size), g.size/2)
 	} else if cost > g.size/2 {
-		g.size = min(max(fits, g.size), 2*g.size)
+		g.size = min(max(fits, g.size), g.size+g.size/8)
 	}
 	g.size = min(max(g.size, minGroupBytes), g.max)
 }

@@ -18,10 +18,10 @@ func TestGroupsAreSizedByDiskTime(t *testing.T) {
 		perSecond int64
 		want      int64
 	}{
-		{100 * time.Microsecond, 16e6, 160e3},
+		{100 * time.Microsecond, 16e6, 96e3},
 		{100 * time.Microsecond, 4e6, 40e3},
 		{100 * time.Microsecond, 2e9, 4 << 20},
-		{50 * ms, 16e6, 800e3}, // Smaller groups would only add syncs.
+		{50 * ms, 16e6, 400e3}, // Smaller groups would only add syncs.
 	} {
 		g := NewGroupSizer(4 << 20)
 		for range 200 {

@@ -37,18 +37,28 @@ func (l *Lane[W]) headWait(now time.Duration) time.Duration {
 
 // load is the worst that a lane has seen over some time.
 type load struct {
-	count         int
-	bytes         int64 // behind the head
-	refused, full bool
+	count             int
+	bytes             int64 // behind the head
+	admitted, refused int
+	full              bool
 }
 
 // refused notes a refusal, unless the gate is to blame. What waits at a gate must
 // not count as depth, or it could keep that gate shut.
 func (l *Lane[W]) refused(full bool) {
 	if l.gate == Open {
-		l.peak.refused, l.peak.full = true, l.peak.full || full && !l.Parked()
+		l.peak.refused, l.peak.full = l.peak.refused+1, l.peak.full || full && !l.Parked()
 	}
 }
+
+// swampedWait is all the queue that a swamped lane needs to keep the log busy.
+// More would add latency, memory and work for the garbage collector.
+const swampedWait = 100 * time.Millisecond
+
+// Swamped reports whether the lane refused over three times what it let in, between
+// the last two calls of Depth. Callers who stay away for half their patience when
+// refused cannot keep that up, unless there are too many for the queue anyway.
+func (l *Lane[W]) Swamped() bool { return l.swamped }
 
 // Depth returns the greatest use of the lane's admission window since the last
 // call, where 1 is all of it, and whether the lane has been full. The window is
@@ -56,8 +66,8 @@ func (l *Lane[W]) refused(full bool) {
 // waiting, whichever fills first.
 func (q *Queue[W]) Depth(l *Lane[W], laneCount int, now time.Duration) (depth float64, full bool) {
 	peak := l.peak
-	l.peak = load{count: l.ready.count}
-	if full = peak.full || peak.count >= laneCount; peak.refused || l.gate == Open && l.Parked() {
+	l.peak, l.swamped = load{count: l.ready.count}, peak.refused > 3*peak.admitted
+	if full = peak.full || peak.count >= laneCount; peak.refused > 0 || l.gate == Open && l.Parked() {
 		return 1, full
 	}
 	return min(1, max(

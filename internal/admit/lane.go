@@ -66,7 +66,8 @@ type Lane[W any] struct {
 	round            int64 // the round that used counts
 	used, usedBefore int64
 
-	peak load // since the last Depth
+	peak    load // since the last Depth
+	swamped bool
 }
 
 // Idle reports whether the lane is empty.

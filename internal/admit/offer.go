@@ -10,7 +10,10 @@ type Terms struct {
 	Now time.Duration
 	// Patience is the longest predicted wait for its turn. It does not apply at
 	// a shut gate, where no prediction can be made.
-	Patience  time.Duration
+	Patience time.Duration
+	// Hurried says that the call has a deadline, and so would sooner be refused
+	// than stand in a long queue that a flood keeps full.
+	Hurried   bool
 	LaneCount int // the most tickets that its lane may have
 }
 
@@ -28,6 +31,9 @@ func (q *Queue[W]) Offer(t *Ticket[W], l *Lane[W], terms Terms, evicted func(W))
 		l.refused(true)
 		return false
 	}
+	if terms.Hurried && l.Swamped() {
+		terms.Patience = min(terms.Patience, swampedWait)
+	}
 	if !t.stopped && q.Wait(l, t.Cost, terms.Now) > terms.Patience {
 		l.refused(false)
 		return false
@@ -37,6 +43,7 @@ func (q *Queue[W]) Offer(t *Ticket[W], l *Lane[W], terms Terms, evicted func(W))
 		return false
 	}
 	t.lane, t.left = l, t.Cost
+	l.peak.admitted++
 	q.count, q.bytes = q.count+1, q.bytes+t.Cost
 	q.credit += t.Cost - q.charge(t.Cost)
 	q.join(t, to, terms.Now)

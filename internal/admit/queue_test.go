@@ -22,8 +22,8 @@ type script struct {
 	now     time.Duration
 	evicted []string
 
-	laneCount int
-	shrinks   bool
+	laneCount        int
+	shrinks, hurried bool
 }
 
 func newScript(limits Limits) *script {
@@ -48,7 +48,7 @@ func (s *script) depth(name string) float64 {
 func (s *script) offer(name string, n int, cost int64, patience time.Duration) (admitted int) {
 	for range n {
 		t := &Ticket[string]{Write: name, Cost: cost, Shrinks: s.shrinks}
-		if s.Offer(t, s.laneOf(name), Terms{s.now, patience, s.laneCount}, func(w string) { s.evicted = append(s.evicted, w) }) {
+		if s.Offer(t, s.laneOf(name), Terms{s.now, patience, s.hurried, s.laneCount}, func(w string) { s.evicted = append(s.evicted, w) }) {
 			admitted++
 		}
 	}
@@ -181,7 +181,7 @@ func TestQueueInvariants(t *testing.T) {
 			"offer": func(t *rapid.T) {
 				l := rapid.IntRange(0, 3).Draw(t, "lane")
 				w := &ticket{Write: &write{lane: l}, Cost: rapid.Int64Range(1, 3000).Draw(t, "cost")}
-				if q.Offer(w, &lanes[l], Terms{0, patient, 8}, func(id *write) { leave(id) }) {
+				if q.Offer(w, &lanes[l], Terms{Patience: patient, LaneCount: 8}, func(id *write) { leave(id) }) {
 					waiting[l] = append(waiting[l], w)
 				} else if q.Len() == 0 {
 					t.Fatal("an empty queue refused")
@@ -279,4 +279,23 @@ func TestASmallWriteDoesNotWaitForARoundOfLargeOnes(t *testing.T) {
 		s.offer("quiet", 1, 10, patient)
 		expect(t, "quiet", s.take(2000, open)["quiet"], 10)
 	}
+}
+
+func TestASwampedLaneKeepsAShortQueueForCallsWithDeadlines(t *testing.T) {
+	s := newScript(roomy)
+	s.hurried = true
+	flood := func(times int) (queued int) {
+		for i := range 300 { // It drains one ticket in 10 ms.
+			s.offer("a", times, 1000, 500*ms)
+			s.take(1000, open)
+			if s.now += 10 * ms; i%20 == 0 {
+				s.depth("a")
+			}
+		}
+		return s.Len()
+	}
+	expect(t, "queued at twice capacity", flood(2), 50)
+	expect(t, "queued at ten times", flood(10), 10)
+	s.hurried = false
+	expect(t, "admitted with no deadline", s.offer("a", 100, 1000, patient), 100)
 }

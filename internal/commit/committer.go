@@ -77,11 +77,10 @@ func (p *Pipeline) commit() {
 		p.sequence()
 		p.copying.Unlock()
 
-		began := p.now()
 		if !p.appendRecord() {
 			return
 		}
-		c.sizer.Observe(cost, p.now()-began)
+		c.sizer.Observe(cost, p.now()-now)
 		p.cfg.Store.Publish()
 		p.acknowledge()
 	}

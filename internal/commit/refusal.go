@@ -38,6 +38,8 @@ func (p *Pipeline) refuseLocked(r *request, source admit.Source, now time.Durati
 		e.Cause, hint = v.Cause, max(now-v.Since, 100*time.Millisecond)
 	case t.lane.Gate() == admit.ShutToGrowth: // The signal is off.
 		e.Cause, hint = saturation.CauseDiskSpace, time.Second
+	case t.lane.Swamped() && r.call.Deadline != Never:
+		hint = max(hint, t.policy.Budgets.Patience(&r.call)/2)
 	}
 	hint = min(max(hint, 5*time.Millisecond), 5*time.Second)
 	e.RetryAfter = hint/2 + rand.N(hint)

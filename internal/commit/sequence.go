@@ -2,6 +2,7 @@ package commit
 
 import (
 	"math"
+	"runtime"
 	"time"
 
 	"github.com/lattice-kv/lattice/internal/batch"
@@ -63,11 +64,15 @@ func (p *Pipeline) sequenceLocked(r *request, first wal.Position, version uint64
 	}
 }
 
+// breathBytes is how much the committer copies before it lets others run, so that
+// on few cores a large group does not hold up every refusal and read.
+const breathBytes = 256 << 10
+
 // sequence copies the group's batches from their callers into the log record and,
 // unseen as yet, into the store. The notes follow as a batch of their own.
 func (p *Pipeline) sequence() {
 	c, store := &p.committer, p.cfg.Store
-	record := c.record[:0]
+	record, yielded := c.record[:0], 0
 	var part batch.Part
 	for i, share := range c.shares {
 		r, id := share.Write, c.ids[i]
@@ -84,6 +89,10 @@ func (p *Pipeline) sequence() {
 			r.firstPart = id
 		}
 		part.End(record, share.Final)
+		if len(record)-yielded >= breathBytes {
+			yielded = len(record)
+			runtime.Gosched()
+		}
 	}
 	if len(c.notes) > 0 {
 		id := c.ids[len(c.shares)]

@@ -49,7 +49,9 @@ func (p *Pipeline) enqueue(r *request, h *Handle, now time.Duration) (err error)
 		return err
 	}
 	t, policy := r.tree, r.tree.policy
-	lane, terms := &t.lane, admit.Terms{Now: now, Patience: policy.Budgets.Patience(&r.call), LaneCount: policy.MaxPendingBatches}
+	lane, terms := &t.lane, admit.Terms{
+		Now: now, Patience: policy.Budgets.Patience(&r.call), Hurried: r.call.Deadline != Never, LaneCount: policy.MaxPendingBatches,
+	}
 	switch {
 	case r.write.cursor != nil:
 		lane, terms.LaneCount = &p.control, maxControlBatches

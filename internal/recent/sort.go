@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math/bits"
+	"runtime"
 )
 
 // An item stands for a record in a sort. Its digits are seven bytes of the key
@@ -28,10 +29,22 @@ func sortRefs(p pages, refs []ref) []ref {
 	items, spare := items[:len(refs)], items[len(refs):]
 	for i, r := range refs {
 		items[i].ref = r
+		breathe(i)
 	}
 	s := sorter{pages: p, sorted: make([]ref, 0, len(refs))}
 	s.sort(items, spare, 0)
 	return s.sorted
+}
+
+// breathItems is under a millisecond of sorting.
+const breathItems = 4 << 10
+
+// breathe yields now and then. Go would let a sort keep its processor for 10 ms at
+// a time, and on few cores that is 10 ms added to some caller's write.
+func breathe(i int) {
+	if i%breathItems == breathItems-1 {
+		runtime.Gosched()
+	}
 }
 
 type sorter struct {
@@ -44,6 +57,7 @@ func (s *sorter) sort(items, spare []item, depth int) {
 	depth += s.sharedPrefix(items, depth)
 	for i := range items {
 		items[i].digits = digitsOf(s.pages.at(items[i].ref).key()[depth:])
+		breathe(i)
 	}
 	sortDigits(items, spare)
 	for len(items) > 0 {
@@ -63,7 +77,8 @@ func (s *sorter) sort(items, spare []item, depth int) {
 // sharedPrefix returns how many bytes after the first depth all the keys share.
 func (s *sorter) sharedPrefix(items []item, depth int) int {
 	shared := s.pages.at(items[0].ref).key()[depth:]
-	for _, it := range items[1:] {
+	for i, it := range items[1:] {
+		breathe(i)
 		key := s.pages.at(it.ref).key()[depth:]
 		if bytes.HasPrefix(key, shared) {
 			continue
@@ -117,7 +132,8 @@ func sortDigits(items, spare []item) {
 	for b, n := range next {
 		next[b], start = start, start+n
 	}
-	for _, it := range items {
+	for i, it := range items {
+		breathe(i)
 		b := uint8(it.digits >> shift)
 		spare[next[b]] = it
 		next[b]++
@@ -126,6 +142,9 @@ func sortDigits(items, spare []item) {
 
 	start = 0
 	for _, end := range next {
+		if start/breathItems != end/breathItems {
+			runtime.Gosched()
+		}
 		if end-start > 1 {
 			sortDigits(items[start:end], spare)
 		}
