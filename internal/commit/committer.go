@@ -3,6 +3,7 @@ package commit
 import (
 	"context"
 	"runtime"
+	"sync"
 	"time"
 
 	"github.com/lattice-kv/lattice/internal/admit"
@@ -21,6 +22,8 @@ type committer struct {
 	unmarked   bool
 	arena      arenaFill
 	unmeasured int64 // logged since it last measured the disk
+
+	applying sync.WaitGroup
 
 	// Reused from group to group.
 	shares []admit.Share[*request]
@@ -74,10 +77,11 @@ func (p *Pipeline) commit() {
 		p.appendBeganLocked(now)
 		p.copying.Lock()
 		p.mu.Unlock()
-		p.sequence()
+		p.sequence(cost)
 		p.copying.Unlock()
 
-		if !p.appendRecord() {
+		appended := p.appendRecord()
+		if c.applying.Wait(); !appended {
 			return
 		}
 		c.sizer.Observe(cost, p.now()-now)

@@ -3,8 +3,10 @@ package commit
 import (
 	"math"
 	"runtime"
+	"slices"
 	"time"
 
+	"github.com/lattice-kv/lattice/internal/admit"
 	"github.com/lattice-kv/lattice/internal/batch"
 	"github.com/lattice-kv/lattice/wal"
 )
@@ -70,8 +72,12 @@ const breathBytes = 256 << 10
 
 // sequence copies the group's batches from their callers into the log record and,
 // unseen as yet, into the store. The notes follow as a batch of their own.
-func (p *Pipeline) sequence() {
-	c, store := &p.committer, p.cfg.Store
+//
+// A large group goes into the store from the record instead, while the log is
+// busy with it. The committer must wait for c.applying before it publishes.
+func (p *Pipeline) sequence(cost int64) {
+	c, apply := &p.committer, p.cfg.Store.Apply
+	later := cost >= breathBytes/2 && !slices.ContainsFunc(c.shares, isFragment)
 	record, yielded := c.record[:0], 0
 	var part batch.Part
 	for i, share := range c.shares {
@@ -82,14 +88,13 @@ func (p *Pipeline) sequence() {
 		record, part = batch.BeginPart(record, id, r.firstPart)
 		if share.Final {
 			record = r.cursor.Append(record, r, math.MaxInt64)
-			for i := range r.Len() {
-				store.Apply(r.At(i), id)
+			for i := 0; !later && i < r.Len(); i++ {
+				apply(r.At(i), id)
 			}
 		} else if record = r.cursor.Append(record, r, share.Cost); r.firstPart == 0 {
 			r.firstPart = id
 		}
-		part.End(record, share.Final)
-		if len(record)-yielded >= breathBytes {
+		if part.End(record, share.Final); len(record)-yielded >= breathBytes {
 			yielded = len(record)
 			runtime.Gosched()
 		}
@@ -98,10 +103,30 @@ func (p *Pipeline) sequence() {
 		id := c.ids[len(c.shares)]
 		record, part = batch.BeginPart(record, id, 0)
 		for _, op := range c.notes {
-			record = batch.AppendOp(record, op)
-			store.Apply(op, id)
+			if record = batch.AppendOp(record, op); !later {
+				apply(op, id)
+			}
 		}
 		part.End(record, true)
 	}
-	c.record = record
+	if c.record = record; later {
+		c.applying.Go(func() { p.applyRecord(c.record) })
+	}
+}
+
+func isFragment(s admit.Share[*request]) bool { return s.Cost < s.Write.write.Cost }
+
+func (p *Pipeline) applyRecord(record []byte) {
+	var (
+		decoder batch.Decoder
+		copied  int64
+	)
+	// It cannot fail: the record has just been encoded, and has no fragments.
+	_ = decoder.Decode(record, func(op batch.Op, version uint64) {
+		p.cfg.Store.Apply(op, version)
+		if copied += op.Cost(); copied >= breathBytes {
+			copied = 0
+			runtime.Gosched()
+		}
+	})
 }
