@@ -73,13 +73,13 @@ func (s *stage) want(tree *lattice.Tree, state lattice.State, cause lattice.Caus
 	}
 }
 
-func (s *stage) wantRefusalAfter(waited time.Duration, err error, source lattice.Source, cause lattice.Cause) *lattice.SaturatedError {
+func (s *stage) wantRefusalAfter(waited time.Duration, err error, source lattice.Source, cause lattice.Cause) (atGate, inQueue time.Duration) {
 	s.Helper()
 	if got := wantRefusal(s.T, err, "events", source, cause); got != waited {
 		s.Errorf("refused after %v, want %v", got, waited)
 	}
 	refusal, _ := errors.AsType[*lattice.SaturatedError](err)
-	return refusal
+	return refusal.AtGate, refusal.InQueue
 }
 
 // transitions records the states that a tree goes through.
@@ -114,8 +114,8 @@ func TestGateRefusesAfterItsBudgetOrJustBeforeTheDeadline(t *testing.T) {
 	onStage(t, nil, func(s *stage) {
 		s.breakLog()
 		const failing = lattice.CauseProviderFailures
-		refusal := s.wantRefusalAfter(5*time.Second, s.tree.Set(s.Context(), "a", nil), lattice.SourceGate, failing)
-		wantEqual(s.T, "time at the gate", refusal.AtGate, 5*time.Second)
+		atGate, _ := s.wantRefusalAfter(5*time.Second, s.tree.Set(s.Context(), "a", nil), lattice.SourceGate, failing)
+		wantEqual(s.T, "time at the gate", atGate, 5*time.Second)
 		s.wantRefusalAfter(70*time.Millisecond, s.tree.Set(s.within(80*time.Millisecond), "b", nil), lattice.SourceGate, failing)
 		s.wantRefusalAfter(0, s.tree.Set(s.Context(), "c", nil, lattice.NoWait()), lattice.SourceGate, failing)
 		wantEqual(s.T, "refusals counted", s.tree.Status().Refused, 3)
@@ -138,9 +138,9 @@ func TestEachBudgetNamesItself(t *testing.T) {
 			onStage(t, func(o *lattice.Options) { o.Admission = c.options }, func(s *stage) {
 				s.breakLog()
 				err := s.tree.SetMany(s.Context(), numbered("k", 2, 10, 1))
-				refusal := s.wantRefusalAfter(c.waited, err, c.source, lattice.CauseProviderFailures)
-				wantEqual(s.T, "time at the gate", refusal.AtGate, c.atGate)
-				wantEqual(s.T, "time in the queue", refusal.InQueue, c.waited-c.atGate)
+				atGate, inQueue := s.wantRefusalAfter(c.waited, err, c.source, lattice.CauseProviderFailures)
+				wantEqual(s.T, "time at the gate", atGate, c.atGate)
+				wantEqual(s.T, "time in the queue", inQueue, c.waited-c.atGate)
 			})
 		})
 	}
@@ -327,6 +327,33 @@ func TestFloodOverManyTreesSparesAQuietOneAndIsNamed(t *testing.T) {
 		}
 		stop()
 		flooding.Wait()
+		s.disk.SetBandwidth(0)
+	})
+}
+
+func TestLargeValuesAtASlowDiskStayWithinTheBudget(t *testing.T) {
+	const budget = 32 * mib
+	onStage(t, func(o *lattice.Options) { o.MemoryBudget = budget }, func(s *stage) {
+		s.disk.SetBandwidth(4 * mib)
+		ctx, value := s.within(20*time.Second), noise(0, mib)
+		var clients sync.WaitGroup
+		for i := range 500 {
+			clients.Go(func() {
+				for ctx.Err() == nil {
+					pause, _ := lattice.RetryAfter(s.tree.Set(ctx, fmt.Sprint(i), value))
+					time.Sleep(pause)
+				}
+			})
+		}
+		for ; ctx.Err() == nil; s.pass(50 * time.Millisecond) {
+			if stats := s.db.Stats(); stats.QueuedBytes > budget/4 || stats.RecentBytes > budget/2+4*mib {
+				s.Fatalf("%+v", stats)
+			}
+		}
+		clients.Wait()
+		if status := s.tree.Status(); status.Accepted < 20 || status.Refused == 0 {
+			s.Errorf("%+v", status)
+		}
 		s.disk.SetBandwidth(0)
 	})
 }

@@ -47,6 +47,9 @@ var modelActions = []choice[func(*model)]{
 	{25, (*model).scan},
 	{8, (*model).scanWhileWriting},
 	{4, (*model).listTrees},
+	{12, (*model).followFeed},
+	{1, (*model).dropCursor},
+	{2, (*model).pipeline},
 	{2, (*model).restart},
 	{2, (*model).cutPower},
 	{3, (*model).cutPowerDuringWrite},
@@ -90,15 +93,16 @@ type model struct {
 	trees    []string
 	prefixes []string // of keys
 
-	machine *machine
-	db      *lattice.DB
-	want    contents
-	newest  lattice.Version
+	machine   *machine
+	db        *lattice.DB
+	want      contents
+	newest    lattice.Version
+	followers map[cursorName]*follower
 }
 
 func newModel(t *testing.T, seed uint64) *model {
 	t.Helper()
-	m := &model{t: t, rng: rand.New(rand.NewPCG(seed, 0)), machine: newMachine(), want: make(contents)}
+	m := &model{t: t, rng: rand.New(rand.NewPCG(seed, 0)), machine: newMachine(), want: make(contents), followers: map[cursorName]*follower{}}
 	// Names that begin with one another show up keys that leak between trees.
 	m.trees = []string{"a", "ab", "a/", "é", strings.Repeat("a", lattice.MaxNameSize)}[:1+m.rng.IntN(5)]
 	m.prefixes = []string{"", "", "\xff\xff", "user/0000000000/", strings.Repeat("p", 300)}[:1+m.rng.IntN(5)]
@@ -125,11 +129,17 @@ func (m *model) options() *lattice.Options {
 	return &lattice.Options{
 		FS:           m.machine,
 		MemoryBudget: oneOf[int64](m, mib, mib, mib+12345, 2*mib, 8*mib),
-		Saturation:   lattice.SaturationOptions{SampleInterval: oneOf(m, 0, time.Millisecond, lattice.Off)},
+		Saturation: lattice.SaturationOptions{
+			SampleInterval:        oneOf(m, 0, time.Millisecond, lattice.Off),
+			FlushLatencyThreshold: patience,
+			DrainLagThreshold:     oneOf(m, 0, time.Millisecond),
+			RecoveryReleaseBatch:  oneOf(m, 0, 1, lattice.Off),
+		},
 		Admission: lattice.AdmissionOptions{
 			MaxPendingBatches: oneOf(m, 0, 1, 16),
 			WaitBudget:        oneOf(m, 0, lattice.Off, lattice.Forever),
 			CallBudget:        oneOf(m, patience, lattice.Forever),
+			ThrottledPace:     oneOf(m, time.Millisecond, lattice.Off),
 		},
 	}
 }
@@ -191,13 +201,12 @@ func (m *model) mutation() mutation { return choose(m, modelWrites)(m) }
 func (m *model) write(w mutation) {
 	m.note(w.String())
 	m.want.write(m.t, m.db, w)
-	m.learnVersion(w.tree)
+	m.tellFollowers(w.tree, m.learnVersion(w.tree))
 }
 
 // learnVersion reads the version of the batch just written, which must be the
 // highest so far. From then on every read of that batch's keys must give it.
-func (m *model) learnVersion(name string) {
-	var version lattice.Version
+func (m *model) learnVersion(name string) (version lattice.Version) {
 	for key, e := range m.want[name] {
 		if !e.Version.IsZero() {
 			continue
@@ -213,6 +222,7 @@ func (m *model) learnVersion(name string) {
 		e.Version = version
 		m.want[name][key] = e
 	}
+	return version
 }
 
 // likelyKey returns a key that the tree holds, about half of the time.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"log/slog"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -17,13 +18,11 @@ import (
 
 func conditionOf(t *testing.T, s lattice.Status, cause lattice.Cause) lattice.Condition {
 	t.Helper()
-	for _, c := range s.Conditions {
-		if c.Cause == cause {
-			return c
-		}
+	i := slices.IndexFunc(s.Conditions, func(c lattice.Condition) bool { return c.Cause == cause })
+	if i < 0 {
+		t.Fatalf("%v is not among %+v", cause, s.Conditions)
 	}
-	t.Fatalf("%v is not among %+v", cause, s.Conditions)
-	panic("unreachable")
+	return s.Conditions[i]
 }
 
 // A logbook is a logger whose lines a test can read.

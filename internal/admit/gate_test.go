@@ -7,7 +7,8 @@ import (
 	"github.com/lattice-kv/lattice/internal/saturation"
 )
 
-func (s *script) gate(name string, g Gate) { s.SetGate(s.laneOf(name), g, s.now) }
+// gate moves the gate of lane a.
+func (s *script) gate(g Gate) { s.SetGate(s.laneOf("a"), g, s.now) }
 
 func TestGatePositions(t *testing.T) {
 	type verdict = saturation.Verdict
@@ -41,7 +42,7 @@ func TestAShutGateHoldsItsOwnLaneOnly(t *testing.T) {
 	for gate, queuedPass := range map[Gate]int64{Shut: 0, ShutToNew: 30} {
 		s := newScript(roomy)
 		s.offer("a", 3, 10, patient)
-		s.gate("a", gate)
+		s.gate(gate)
 		expect(t, "admitted to the gate with no patience", s.offer("a", 2, 100, 0), 2)
 		s.offer("b", 1, 10, patient)
 		s.Release(s.lane["a"], 16, s.now)
@@ -53,10 +54,10 @@ func TestAShutGateHoldsItsOwnLaneOnly(t *testing.T) {
 
 func TestReleaseIsPacedAndOldestFirst(t *testing.T) {
 	s := newScript(roomy)
-	s.gate("a", Shut)
+	s.gate(Shut)
 	s.offer("a", 2, 1, patient)
 	s.offer("a", 3, 10, patient)
-	s.gate("a", Open)
+	s.gate(Open)
 	s.offer("a", 50, 100, patient) // These never met a shut gate.
 	for _, want := range []int64{0, 1 + 1, 10 + 10, 10 + 50*100} {
 		expect(t, "taken", s.take(1<<20, open)["a"], want)
@@ -70,17 +71,17 @@ func TestAPartWrittenTicketIsNotCalledBack(t *testing.T) {
 	s := newScript(roomy)
 	s.offer("a", 2, 1500, patient)
 	s.take(1000, open)
-	s.gate("a", Shut)
+	s.gate(Shut)
 	expect(t, "taken", s.take(1000, open)["a"], 500)
 }
 
 func TestDeletesPassAFullDisksGateAndItsFullQueue(t *testing.T) {
 	s := newScript(Limits{Bytes: 1000, Count: 100})
 	s.laneCount = 10
-	s.gate("a", Shut)
+	s.gate(Shut)
 	s.shrinks = true
 	s.offer("a", 1, 100, patient)
-	s.gate("a", ShutToGrowth)
+	s.gate(ShutToGrowth)
 	expect(t, "the delete that was waiting", s.take(1000, open)["a"], 100)
 
 	s.shrinks = false
@@ -98,13 +99,13 @@ func TestWhatWaitsAtAGateCannotKeepItShut(t *testing.T) {
 	_, full := s.Depth(s.lane["a"], s.laneCount, s.now)
 	expect(t, "full", full, true)
 
-	s.gate("a", ShutToNew)
+	s.gate(ShutToNew)
 	s.take(1000, open)
 	s.depth("a")
 	expect(t, "admitted to the gate", s.offer("a", 9, 10, patient), 4)
 	s.now += time.Second
 	expect(t, "depth behind a shut gate", s.depth("a"), 0)
-	s.gate("a", Open)
+	s.gate(Open)
 	depth, full := s.Depth(s.lane["a"], s.laneCount, s.now)
 	expect(t, "depth until they are released", depth, 1)
 	expect(t, "full until they are released", full, false)
@@ -115,14 +116,14 @@ func TestTimeAtTheGateIsKeptApart(t *testing.T) {
 	s.offer("a", 1, 10, patient)
 	ticket := s.Tickets(nil)[0]
 	s.now = 1 * time.Second
-	s.gate("a", Shut)
+	s.gate(Shut)
 	s.now = 2 * time.Second
-	s.gate("a", ShutToGrowth)
+	s.gate(ShutToGrowth)
 	at, stopped := ticket.StoppedAt()
 	expect(t, "stopped", stopped, true)
 	expect(t, "stopped at", at, time.Second)
 	s.now = 4 * time.Second
-	s.gate("a", Open)
+	s.gate(Open)
 	s.Release(s.lane["a"], 1, s.now)
 	expect(t, "time at the gate", ticket.AtGate(9*time.Second), 3*time.Second)
 }

@@ -69,7 +69,8 @@ func (b *Book) Mark(next wal.Position, now time.Duration) {
 		}
 		t = t[:n/2]
 	}
-	b.timeline = append(t, mark{next, now})
+	t = append(t, mark{next, now})
+	b.timeline = t
 }
 
 // A timeline dates the log's records by the monotonic clock, so that a step of
