@@ -26,4 +26,8 @@
 // would wait too long for its context's deadline, or that finds its queue full,
 // is refused at once with a [SaturatedError], and [RetryAfter] says when to try
 // again. Memory stays within [Options.MemoryBudget] throughout.
+//
+// The [Signal] lets a producer poll the state, wait on it or be told of changes,
+// and [DB.Status] says why it is what it is. A [Writer] gives one ordered loop the
+// speed of many, and a [Cursor] follows what is written to a tree.
 package lattice
