@@ -23,7 +23,7 @@ type Cursor struct {
 	name string
 }
 
-// A Batch is one write to a tree, as its change feed gives it.
+// A Batch is one write to a tree, or several that a [Writer] joined.
 type Batch struct {
 	Version Version
 	// Mutations is in the order in which they were applied.

@@ -129,7 +129,7 @@ func TestAbandonedCursorHoldsTheLogOnlyUpToTheRetention(t *testing.T) {
 	onStage(t, configure, func(s *stage) {
 		cursorOf(s.T, s.tree, "abandoned")
 		cursorOf(s.T, treeOf(s.T, s.db, "idle"), "caught up")
-		fillLog(s.T, s.tree, retention*3/4)
+		fillLog(s.T, s.tree, retention*31/32)
 		s.pass(time.Minute)
 		if held := s.db.Status().Cursors[0]; held.Name != "abandoned" || !held.HoldsLog || s.logBytes() < retention*3/4 {
 			s.Errorf("%+v, with %d bytes of log", held, s.logBytes())
@@ -216,6 +216,32 @@ func TestStalledReadersDoNotHoldUpIngestion(t *testing.T) {
 		must(s.T, scanStep())
 		_, err, _ = next()
 		wantError(s.T, "the feed", err, lattice.ErrCursorGap)
+	})
+}
+
+func TestReaderIsNotToldOfAGapWhenItsCursorHasMovedOrGone(t *testing.T) {
+	onStage(t, nil, func(s *stage) {
+		c := cursorOf(s.T, s.tree, "shared")
+		overtake := func(move func() error) (lattice.Batch, error) {
+			set(s.T, s.tree, "a", "1")
+			set(s.T, s.tree, "b", "2")
+			next, stop := iter.Pull2(c.Follow(s.Context()))
+			defer stop()
+			_, err, _ := next()
+			must(s.T, err)
+			fillLog(s.T, s.tree, mib)
+			must(s.T, move())
+			set(s.T, s.tree, "c", "3")
+			s.pass(time.Second)
+			b, err, _ := next()
+			return b, err
+		}
+		b, err := overtake(func() error { return c.Reset(s.Context()) })
+		must(s.T, err)
+		wantEqual(s.T, "the batch after a reset", describe(b), "set c 3")
+		_, err = overtake(func() error { return s.tree.DropCursor(s.Context(), "shared") })
+		wantError(s.T, "after a drop", err, lattice.ErrNotFound)
+		wantError(s.T, "a reset after a drop", c.Reset(s.Context()), lattice.ErrNotFound)
 	})
 }
 

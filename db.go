@@ -62,6 +62,10 @@ func (db *DB) open(dir string, opts *Options) error {
 	db.parts = slices.Insert(db.parts, 0, db.dir.lock)
 
 	cfg := s.pipeline
+	if _, total, ok := space.Usage(s.fs, db.dir.path); ok {
+		cfg.ArenaBytes = space.FitArena(cfg.ArenaBytes, total)
+		cfg.RetentionBytes = cmp.Or(opts.FeedRetention, min(cfg.RetentionBytes, total/4))
+	}
 	cfg.Disk = space.NewKeeper(space.Config{FS: s.fs, Dir: db.dir.path, Reserve: s.diskReserve, ArenaBytes: cfg.ArenaBytes})
 	disk := cfg.Disk.FS()
 	if cfg.Log = opts.Log; cfg.Log == nil {
@@ -74,7 +78,7 @@ func (db *DB) open(dir string, opts *Options) error {
 
 	var pin store.Pin
 	db.store, pin, err = store.Open(store.Config{
-		FS: disk, Dir: db.dir.path, Claim: cfg.Disk.Claim, Logger: cfg.Logger,
+		FS: disk, Dir: db.dir.path, Space: cfg.Disk, Logger: cfg.Logger,
 		CacheBytes: s.budget - cfg.QueueBytes - cfg.ArenaBytes, ArenaBytes: cfg.ArenaBytes,
 	})
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -72,6 +73,51 @@ func TestStoreStopsAtTheReserveAndDeletesFreeIt(t *testing.T) {
 			})
 		})
 	}
+}
+
+// onSmallDisk has the default options meet a disk of some size.
+func onSmallDisk(bytes int64) func(*lattice.Options) {
+	return func(o *lattice.Options) {
+		o.MemoryBudget = 0
+		o.FS.(*latticetest.Disk).SetCapacity(bytes)
+	}
+}
+
+func TestOneLoadOfDeletesFreesTheSpaceOfLargeValues(t *testing.T) {
+	onStage(t, onSmallDisk(32*mib), func(s *stage) {
+		keys := 0
+		for s.tree.Set(s.Context(), fmt.Sprint(keys), noise(uint64(keys), 16*kib)) == nil {
+			keys++
+		}
+		s.pass(time.Minute)
+		w := s.tree.NewWriter()
+		for i := range keys {
+			if i%4 > 0 {
+				must(s.T, errOf(w.Delete(s.Context(), fmt.Sprint(i))))
+			}
+		}
+		must(s.T, w.Close(s.Context()))
+		s.pass(time.Minute)
+		s.want(s.tree, lattice.Healthy, lattice.CauseNone)
+		wantValue(s.T, s.tree, "4", string(noise(4, 16*kib)))
+	})
+}
+
+func TestDroppingATreeFreesASmallDiskThatAnotherProgramFilled(t *testing.T) {
+	onStage(t, onSmallDisk(64*mib), func(s *stage) {
+		states := s.transitions("events")
+		for i := range 1500 {
+			must(s.T, s.tree.SetMany(s.Context(), numbered(fmt.Sprint(i), 16, kib, uint64(i))))
+			s.pass(time.Millisecond)
+		}
+		s.disk.SetFreeSpace(0)
+		s.pass(time.Second)
+		must(s.T, s.db.DropTree(s.Context(), "events"))
+		s.pass(time.Minute)
+		if seen := states(); !strings.HasPrefix(seen, "[saturated") || !strings.HasSuffix(seen, "healthy]") {
+			s.Errorf("an observer of the dropped tree saw %s; %+v", seen, s.db.Status())
+		}
+	})
 }
 
 func TestRealDiskFillsAndRecovers(t *testing.T) {

@@ -66,6 +66,7 @@ func (in *instruments) observe(_ context.Context, o metric.Observer) error {
 	}
 	// An SDK folds series past its limit into one, so those in trouble go first.
 	trees := r.Trees[1:]
+	in.observeRefusals(o, &r.Trees[0])
 	slices.SortFunc(trees, func(a, b commit.TreeReport) int {
 		return cmp.Or(cmp.Compare(b.Verdict.State, a.Verdict.State), cmp.Compare(a.Name, b.Name))
 	})
@@ -89,6 +90,11 @@ func (in *instruments) observeTree(o metric.Observer, t *commit.TreeReport) {
 		o.ObserveInt64(in.transitions, n, treeAttributes(t.Name,
 			text("state", k.New.String()), text("previous_state", k.Previous.String()), text("cause", k.Cause.String())))
 	}
+	in.observeRefusals(o, t)
+}
+
+func (in *instruments) observeRefusals(o metric.Observer, t *commit.TreeReport) {
+	text := attribute.String
 	for source, n := range t.Refused {
 		if n > 0 {
 			o.ObserveInt64(in.rejected, n, treeAttributes(t.Name,

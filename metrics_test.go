@@ -54,7 +54,7 @@ func TestInstrumentsFollowAnOutage(t *testing.T) {
 	onStage(t, func(o *lattice.Options) { o.MeterProvider = sdk.NewMeterProvider(sdk.WithReader(reader)) }, func(s *stage) {
 		fault := s.breakLog()
 		wantError(s.T, "a write", s.tree.Set(s.Context(), "key", nil), lattice.ErrSaturated)
-		wantEqual(s.T, "a name that is only asked about", s.db.Signal().State("absent"), lattice.Saturated)
+		wantError(s.T, "a first write", treeOf(s.T, s.db, "absent").Set(s.Context(), "key", nil, lattice.NoWait()), lattice.ErrSaturated)
 		got := gather(s.T, reader)
 		for name, want := range map[string]float64{
 			"lattice.wal.saturation.state{tenant=,tree=events}":                                                                      2,
@@ -62,6 +62,7 @@ func TestInstrumentsFollowAnOutage(t *testing.T) {
 			"lattice.wal.saturation.time{state=healthy,tenant=,tree=events}":                                                         1,
 			"lattice.wal.saturation.time{state=saturated,tenant=,tree=events}":                                                       5,
 			"lattice.admission.rejected{dimension=saturation,source=gate,tenant=,tree=events}":                                       1,
+			"lattice.admission.rejected{dimension=saturation,source=gate,tenant=,tree=}":                                             1,
 			"lattice.admission.paced{tenant=,tree=events}":                                                                           0,
 			"lattice.admission.queue.wait{tenant=,tree=events}":                                                                      1,
 			"lattice.wal.flush.latency{tenant=,tree=events}":                                                                         1,
@@ -78,7 +79,7 @@ func TestInstrumentsFollowAnOutage(t *testing.T) {
 		must(s.T, s.db.DropTree(s.Context(), "events"))
 		s.pass(5 * time.Second)
 		for name := range gather(s.T, reader) {
-			if strings.Contains(name, "saturation") {
+			if strings.HasPrefix(name, "lattice.wal.saturation") {
 				s.Errorf("%s outlives its tree", name)
 			}
 		}

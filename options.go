@@ -35,11 +35,11 @@ type Options struct {
 	// takes up to twice this, plus 64 MiB.
 	MemoryBudget int64
 	// DiskReserve is the free space at which only deletes are let through. The
-	// default is MemoryBudget, or an eighth of the disk if that is less, and at
-	// most 1 GiB. It takes Off.
+	// default is MemoryBudget, but at most 1 GiB or an eighth of the disk. It
+	// takes Off.
 	DiskReserve int64
 	// FeedRetention is how much of the log is kept for cursors that are behind.
-	// The default is 1 GiB.
+	// The default is 1 GiB, or a quarter of the disk if that is less.
 	FeedRetention int64
 	// MustExist makes Open fail with [io/fs.ErrNotExist] rather than create a store.
 	MustExist bool
@@ -122,8 +122,7 @@ type AdmissionOptions struct {
 	// default is 5 s. With Off there is no gate, and writes join the queue.
 	WaitBudget time.Duration
 	// CallBudget is how long a write may wait in all, at the gate and in the queue.
-	// The default is 15 s. Off makes every write [NoWait], and refuses one that was
-	// let in and then got nowhere for a second.
+	// The default is 15 s. Off makes every write [NoWait].
 	CallBudget time.Duration
 	// ThrottledPace is the most that a write is drawn out to while its tree is
 	// Throttled. The default is 25 ms. It takes Off.

@@ -168,7 +168,7 @@ type TreeStatus struct {
 	// QueuedWrites and QueuedBytes are what is waiting, at the gate or in the queue.
 	QueuedWrites int
 	QueuedBytes  int64
-	// Accepted, Refused and Paced count its writes since Open.
+	// Accepted, Refused and Paced count its writes since Open, while it has existed.
 	Accepted, Refused, Paced int64
 	// Cursors has the furthest behind first.
 	Cursors []CursorStatus

@@ -11,7 +11,8 @@ import (
 type WriteOption struct{ noWait bool }
 
 // NoWait has a write refused at once if its tree is Saturated or has a backlog.
-// A write that is let in still waits for its sync, and is not paced.
+// A write that is let in is not paced. It still waits for its sync, and is refused
+// if its turn does not come in a second.
 func NoWait() WriteOption { return WriteOption{noWait: true} }
 
 // Set stores a value under a key, and returns once that is durable. Like every

@@ -1,6 +1,7 @@
 package lattice
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -157,12 +158,21 @@ func (w *Writer) awaitLocked(ctx context.Context, done func() bool) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		w.waitForChangeLocked(ctx.Done())
+		// Once the store is closing, a write under way will soon end one way or the
+		// other, and there will be no more.
+		var stopping <-chan struct{}
+		if w.spare != nil {
+			if w.tree.db.closed.Load() {
+				return ErrClosed
+			}
+			stopping = w.tree.db.pipeline.Stopping()
+		}
+		w.waitForChangeLocked(ctx.Done(), stopping)
 	}
 	return nil
 }
 
-func (w *Writer) waitForChangeLocked(done <-chan struct{}) {
+func (w *Writer) waitForChangeLocked(done, stopping <-chan struct{}) {
 	if w.changed == nil {
 		w.changed = make(chan struct{})
 	}
@@ -172,6 +182,7 @@ func (w *Writer) waitForChangeLocked(done <-chan struct{}) {
 	select {
 	case <-changed:
 	case <-done:
+	case <-stopping:
 	}
 }
 
@@ -182,8 +193,8 @@ func (w *Writer) Durable() int64 {
 	return w.durable
 }
 
-// Wait returns nil once the write with a number is durable. After an error that
-// write may or may not land.
+// Wait returns nil once the write with a number is durable, which need not have been
+// made yet. If it has been, an error matches [ErrOutcomeUnknown].
 func (w *Writer) Wait(ctx context.Context, number int64) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -202,8 +213,8 @@ func (w *Writer) waitLocked(ctx context.Context, number int64) error {
 	switch {
 	case w.durable >= number:
 		return nil
-	case err == nil:
-		return ErrClosed
+	case number > w.taken:
+		return cmp.Or(err, ErrClosed)
 	}
 	return fmt.Errorf("%w: write %d is not known to be durable: %w", ErrOutcomeUnknown, number, err)
 }
@@ -218,7 +229,7 @@ func (w *Writer) Close(ctx context.Context) error {
 	err := w.waitLocked(ctx, w.taken)
 	// Once this returns, nothing of the writer's may land after a later write.
 	for w.stop(); w.spare == nil; {
-		w.waitForChangeLocked(nil)
+		w.waitForChangeLocked(nil, nil)
 	}
 	return err
 }

@@ -91,8 +91,12 @@ func TestWriterEndsWithItsStore(t *testing.T) {
 		defer fault.Heal()
 		w := s.tree.NewWriter()
 		must(s.T, errOf(w.Set(s.Context(), "a", nil)))
+		idle := start(func() error { return s.tree.NewWriter().Wait(s.Context(), 1) })
 		s.pass(time.Second)
 		must(s.T, s.db.Close())
+		if err := <-idle; !lattice.IsRefusal(err) {
+			s.Errorf("a wait for a write that was never made: %v", err)
+		}
 		wantOutcomeUnknown(s.T, w.Flush(s.Context()), lattice.ErrClosed)
 		wantError(s.T, "a later write", errOf(w.Set(s.Context(), "b", nil)), lattice.ErrClosed)
 	})

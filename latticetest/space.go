@@ -17,6 +17,8 @@ const defaultCapacity = 1 << 40
 //
 // A write or preallocation that would grow a file by more than is free fails
 // with [syscall.ENOSPC] and has no effect. Overwriting always fits.
+//
+// A store suits itself to the size of its disk at Open, so call this first.
 func (d *Disk) SetCapacity(bytes int64) {
 	d.space.mu.Lock()
 	defer d.space.mu.Unlock()

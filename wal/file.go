@@ -95,8 +95,6 @@ func OpenFile(dir string, opts FileOptions) (*FileLog, error) {
 
 func (l *FileLog) path(s *segment) string { return l.disk.PathJoin(l.dir, s.name()) }
 
-func (l *FileLog) smallSegment() int64 { return l.segmentBytes / 16 }
-
 // end returns the position after the last one that segment i answers for.
 func (l *FileLog) end(i int) Position {
 	if i+1 < len(l.segments) {
@@ -115,7 +113,7 @@ func (l *FileLog) Append(_ context.Context, at Position, record []byte) error {
 	}
 
 	var err error
-	if l.file == nil || l.offset >= l.segmentBytes || drained || l.tail.written >= l.smallSegment() && l.frugal() {
+	if l.file == nil || l.offset >= l.segmentBytes || drained || l.tail.written >= l.segmentBytes/16 && l.frugal() {
 		err = l.begin(at, record)
 	} else {
 		err = l.extend(at, record)
@@ -124,7 +122,8 @@ func (l *FileLog) Append(_ context.Context, at Position, record []byte) error {
 		return err
 	}
 	l.mu.Lock()
-	l.next, l.drained, l.tail.size = at+1, false, l.tail.written
+	l.next, l.drained = at+1, false
+	l.tail.appended(at, l.offset)
 	l.mu.Unlock()
 	return nil
 }

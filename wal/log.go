@@ -39,8 +39,8 @@ type Log interface {
 	// may keep some of them.
 	Trim(ctx context.Context, before Position) error
 
-	// Oldest returns the earliest position from which the log has every record,
-	// in about that many bytes or fewer. It does no I/O.
+	// Oldest returns the position from which the log has at least that many bytes,
+	// and not many more; or its oldest record, if it has fewer. It does no I/O.
 	Oldest(bytes int64) Position
 
 	// NewReader returns a reader of the records that are durable.

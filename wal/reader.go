@@ -17,39 +17,42 @@ type fileReader struct {
 	log     *FileLog
 	segment *segment
 	file    vfs.File
-	at      Position // of the frame at offset
-	offset  int64
+	frameAt // the next
 	frame   []byte
 }
 
 // NewReader implements Log.
 func (l *FileLog) NewReader() Reader { return &fileReader{log: l} }
 
-// segmentOf returns the segment that answers for a durable record.
-func (l *FileLog) segmentOf(at Position) (*segment, error) {
+// segmentOf returns the segment that answers for a durable record, and a frame of
+// it from which to look.
+func (l *FileLog) segmentOf(at Position) (*segment, frameAt, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if at >= l.next {
-		return nil, fmt.Errorf("wal: read at position %d, but the log ends before %d", at, l.next)
+		return nil, frameAt{}, fmt.Errorf("wal: read at position %d, but the log ends before %d", at, l.next)
 	}
 	i := sort.Search(len(l.segments), func(i int) bool { return l.end(i) > at })
 	if l.segments[i].first > at {
-		return nil, ErrTrimmed
+		return nil, frameAt{}, ErrTrimmed
 	}
-	return l.segments[i], nil
+	return l.segments[i], l.segments[i].before(at), nil
 }
 
 func (r *fileReader) Read(ctx context.Context, at Position) ([]byte, error) {
-	s, err := r.log.segmentOf(at)
+	s, from, err := r.log.segmentOf(at)
 	if err != nil {
 		return nil, err
+	}
+	if s != r.segment || at < r.at || from.at > r.at {
+		r.frameAt = from
 	}
 	record, err := r.read(ctx, s, at)
 	if err == nil {
 		return record, nil
 	}
 	// The file may have been removed, or written over, since it was looked up.
-	if _, gone := r.log.segmentOf(at); gone != nil {
+	if _, _, gone := r.log.segmentOf(at); gone != nil {
 		return nil, gone
 	}
 	if errors.Is(err, errBadFrame) || errors.Is(err, io.EOF) || errors.Is(err, fs.ErrNotExist) {
@@ -61,9 +64,8 @@ func (r *fileReader) Read(ctx context.Context, at Position) ([]byte, error) {
 var errBadFrame = errors.New("bad frame")
 
 func (r *fileReader) read(ctx context.Context, s *segment, at Position) ([]byte, error) {
-	if s != r.segment || at < r.at {
+	if s != r.segment {
 		_ = r.Close() // It was only read.
-		r.at, r.offset = s.first, 0
 		file, err := r.log.disk.Open(r.log.path(s))
 		if err != nil {
 			return nil, err

@@ -6,6 +6,7 @@ import (
 	"io"
 	"math"
 	"slices"
+	"sort"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
@@ -28,8 +29,33 @@ type segment struct {
 	recyclable bool
 	// written is how much of the file has been written, in this use or an earlier one.
 	written int64
-	// size is written, for other goroutines. The log's mutex guards it.
-	size int64
+
+	// Guarded by the log's mutex.
+	size  int64     // of its frames or, if it is from before Open, of its file
+	index []frameAt // a frame in every indexBytes that this process appended
+}
+
+type frameAt struct {
+	at     Position
+	offset int64
+}
+
+const indexBytes = 32 << 10
+
+// appended notes that the frame of a record ends at an offset.
+func (s *segment) appended(at Position, end int64) {
+	if end/indexBytes > s.size/indexBytes {
+		s.index = append(s.index, frameAt{at + 1, end})
+	}
+	s.size = end
+}
+
+// before returns the last frame that is known and is not after a position.
+func (s *segment) before(at Position) frameAt {
+	if i := sort.Search(len(s.index), func(i int) bool { return s.index[i].at > at }); i > 0 {
+		return s.index[i-1]
+	}
+	return frameAt{at: s.first}
 }
 
 func (s *segment) name() string { return fmt.Sprintf(segmentName, s.number, uint64(s.first), s.salt) }

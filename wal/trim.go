@@ -65,17 +65,16 @@ func (l *FileLog) removeDoomed() (failure error) {
 	return failure
 }
 
-// Oldest implements Log. It counts whole segments, and always the newest.
+// Oldest implements Log. It counts whole segments.
 func (l *FileLog) Oldest(bytes int64) Position {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	oldest := l.next
-	for i, s := range slices.Backward(l.segments) {
+	for _, s := range slices.Backward(l.segments) {
 		// Every Open begins a segment, so their number needs a bound as well.
-		if bytes -= max(s.size, l.smallSegment()); bytes < 0 && i < len(l.segments)-1 {
+		if oldest, bytes = s.first, bytes-max(s.size, l.segmentBytes/256); bytes < 0 {
 			break
 		}
-		oldest = s.first
 	}
 	return oldest
 }

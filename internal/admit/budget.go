@@ -39,11 +39,19 @@ type Call struct {
 	Arrived, Deadline time.Duration
 	// Batch says that it has an envelope.
 	Batch bool
+	// NoWait says that it is let in only if no wait is foreseen.
+	NoWait bool
 }
+
+// unforeseenWait is how long a call that was not to wait may find itself queued.
+const unforeseenWait = time.Second
 
 // Patience returns the longest predicted wait with which a call is let in. Half
 // of its time is left for the append, and for error in the prediction.
 func (b *Budgets) Patience(c *Call) time.Duration {
+	if c.NoWait {
+		return 0
+	}
 	return max(min(b.Call, b.EnvelopeEnd(c)-c.Since, c.Deadline-c.Arrived)/2, 1)
 }
 
@@ -67,7 +75,12 @@ func (b *Budgets) End(c *Call, stoppedAt time.Duration, stopped, pressure bool) 
 	}
 	narrow(b.EnvelopeEnd(c), SourceEnvelope)
 	late := c.Deadline - (c.Deadline-c.Arrived)/8
-	if stopped {
+	if c.NoWait {
+		narrow(c.Since+unforeseenWait, SourceCallBudget)
+	}
+	if stopped && c.NoWait {
+		narrow(stoppedAt, SourceGate)
+	} else if stopped {
 		narrow(min(stoppedAt+b.Wait, late), SourceGate)
 	} else if pressure {
 		narrow(late, SourceCallBudget)

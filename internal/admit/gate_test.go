@@ -146,6 +146,8 @@ func TestBudgetsAreOneDeadlineThatRemembersItsSource(t *testing.T) {
 		{"each part renews them", Call{Since: 40 * s, Deadline: never, Batch: true}, 0, false, true, 52 * s, SourceEnvelope},
 		{"the context narrows the gate", Call{Deadline: 800 * ms}, 0, true, true, 700 * ms, SourceGate},
 		{"and the queue", Call{Deadline: 800 * ms}, 0, false, true, 700 * ms, SourceCallBudget},
+		{"NoWait, caught by a stall", Call{Deadline: never, NoWait: true}, 0, false, false, s, SourceCallBudget},
+		{"NoWait, called back to the gate", Call{Deadline: never, NoWait: true}, ms, true, true, ms, SourceGate},
 		{"but a healthy tree refuses nothing", Call{Deadline: 800 * ms}, 0, false, false, 15 * s, SourceCallBudget},
 	} {
 		at, source := b.End(&c.call, c.stoppedAt, c.stopped, c.pressure)

@@ -25,6 +25,9 @@ func (p *Pipeline) Stop() {
 	p.wakeLocked()
 }
 
+// Stopping returns a channel that Stop closes.
+func (p *Pipeline) Stopping() <-chan struct{} { return p.stopping }
+
 // Abandon tells the callers whose append is stuck that its outcome is unknown.
 func (p *Pipeline) Abandon() {
 	p.mu.Lock()

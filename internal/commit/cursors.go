@@ -1,7 +1,9 @@
 package commit
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -21,14 +23,13 @@ const (
 type cursorChange struct {
 	name string
 	verb verb
-	to   feed.Place
+	to   feed.Place // for advance; zero is the head
 }
 
 type verb uint8
 
 const (
 	begin verb = iota
-	reset
 	advance
 	drop
 )
@@ -47,7 +48,7 @@ func (p *Pipeline) OpenCursor(ctx context.Context, h *Handle, name string) error
 
 // ResetCursor puts a cursor at the head of its feed.
 func (p *Pipeline) ResetCursor(ctx context.Context, h *Handle, name string) error {
-	return p.changeCursor(ctx, h, Creates, cursorChange{name: name, verb: reset})
+	return p.changeCursor(ctx, h, Keeps, cursorChange{name: name, verb: advance})
 }
 
 // AdvanceCursor moves a cursor on to a place, unless it is there or past it.
@@ -68,12 +69,12 @@ func (p *Pipeline) changeCursor(ctx context.Context, h *Handle, effect Effect, c
 // sequenceCursorLocked applies a change, and returns its answer.
 func (p *Pipeline) sequenceCursorLocked(t *tree, c *cursorChange, version uint64, now time.Duration) error {
 	switch c.verb {
-	case begin, reset:
-		if !p.feeds.Begin(t.id(), c.name, version, c.verb == reset, MaxCursors, now) {
+	case begin:
+		if !p.feeds.Begin(t.id(), c.name, version, MaxCursors, now) {
 			return fmt.Errorf("%w: tree %q has %d cursors, which is the limit", fault.ErrTooLarge, t.name, MaxCursors)
 		}
 	case advance:
-		if !p.feeds.Advance(t.id(), c.name, c.to, now) {
+		if !p.feeds.Advance(t.id(), c.name, cmp.Or(c.to, feed.Place{After: version}), now) {
 			return noCursor(t.name, c.name)
 		}
 	case drop:
@@ -110,22 +111,30 @@ func (p *Pipeline) ReadFeed(ctx context.Context, h *Handle, name string, follow 
 	reader := feed.NewReader(p.cfg.Log, id, view.Place)
 	defer reader.Close()
 	for dropped := view.Dropped; ; {
-		if more, err := p.catchUp(ctx, reader, view.Head, yield); err != nil || !more || !follow {
+		more, err := p.catchUp(ctx, reader, view.Head, yield)
+		gap := errors.Is(err, fault.ErrCursorGap)
+		if !gap && (err != nil || !more || !follow) {
 			return err
 		}
-		select {
-		case <-view.Next.Ready:
-			reader.SkipTo(view.Next.From) // What lies between is other trees'.
-		case <-dropped:
-		case <-p.stopping:
-		case <-ctx.Done():
-			return ctx.Err()
+		if !gap {
+			select {
+			case <-view.Next.Ready:
+				reader.SkipTo(view.Next.From) // What lies between is other trees'.
+			case <-dropped:
+			case <-p.stopping:
+			case <-ctx.Done():
+				return ctx.Err()
+			}
 		}
 		if view, err = p.viewCursor(h, id, name); err != nil {
 			return err
 		}
 		if view.Dropped != dropped { // This is another of the same name.
 			return noCursor(h.Name, name)
+		}
+		// The log may have gone only because someone else moved the cursor on.
+		if gap && !reader.JumpTo(view.Place) {
+			return fault.ErrCursorGap
 		}
 	}
 }

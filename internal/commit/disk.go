@@ -19,7 +19,6 @@ const diskInterval = 200 * time.Millisecond
 type disk struct {
 	reading space.Reading // guarded by the pipeline's mutex
 	slack   atomic.Int64  // that of the last space.Level
-	short   atomic.Bool
 
 	trimming sync.Mutex
 	trimmed  wal.Position // the floor of the last trim, or zero if that failed
@@ -56,7 +55,6 @@ func (p *Pipeline) measureDisk() (space.Reading, space.Level) {
 	level := reading.Judge(pending, p.signal.disk)
 	p.disk.reading, p.signal.disk = reading, level
 	p.disk.slack.Store(level.Slack)
-	p.disk.short.Store(level.State != saturation.Healthy)
 	if level.State != before {
 		p.reactLocked(p.now())
 	}
@@ -101,7 +99,7 @@ func (p *Pipeline) trim() {
 	// The log frees only what is behind its newest segment, so the same floor may
 	// free more now than it did.
 	oldest := log.Oldest(math.MaxInt64)
-	if floor == d.trimmed && floor <= oldest && !d.short.Load() {
+	if floor == d.trimmed && floor <= oldest && !p.cfg.Disk.Short() {
 		return
 	}
 	err := log.Trim(context.Background(), floor)

@@ -26,7 +26,11 @@ func (*Refusal) Error() string { return fault.ErrSaturated.Error() }
 // refuseLocked counts and explains the refusal of a request.
 func (p *Pipeline) refuseLocked(r *request, source admit.Source, now time.Duration) error {
 	t := r.tree
-	t.counts.Refused[source]++
+	if t.exists {
+		t.counts.Refused[source]++
+	} else {
+		p.trees.unnamed.counts.Refused[source]++ // The name may soon be forgotten.
+	}
 	e := &Refusal{Tree: t.name, Source: source, Cause: saturation.CauseAdmissionDepth, Waited: max(now-r.call.Arrived, 0)}
 	e.AtGate = min(max(r.ticket.AtGate(now), 0), e.Waited)
 	e.InQueue = e.Waited - e.AtGate

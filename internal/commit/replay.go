@@ -50,7 +50,6 @@ func (p *Pipeline) replay(pin store.Pin) (err error) {
 	if c.next < pin.Next {
 		return fmt.Errorf("%w: the log ends at record %d, but the tables hold record %d", fault.ErrCorrupt, c.next-1, pin.Next-1)
 	}
-	p.flight.record = c.next - 1
 	if data.Sealed() {
 		p.materialiser.request(p.now())
 	}

@@ -89,11 +89,10 @@ func (p *Pipeline) Report() Report {
 func (p *Pipeline) ReportTree(h *Handle) TreeReport {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	t := p.trees.find(h)
-	if t == nil {
-		t = &p.trees.unnamed
+	if t := p.trees.find(h); t != nil {
+		return p.reportLocked(t, p.now())
 	}
-	return p.reportLocked(t, p.now())
+	return TreeReport{Name: h.Name, Now: p.now(), Verdict: p.trees.unnamed.verdict}
 }
 
 func (p *Pipeline) reportLocked(t *tree, now time.Duration) TreeReport {

@@ -46,7 +46,7 @@ func (p *Pipeline) sealDue(now time.Duration) bool {
 	age := now - p.committer.arena.since
 	return !p.cfg.Store.Sealed() && (fill >= p.cfg.ArenaBytes ||
 		age >= sealAge && (fill >= p.cfg.ArenaBytes/16 || rangeDeletes) ||
-		age >= trickleSealAge || age >= shortSealAge && p.disk.short.Load())
+		age >= trickleSealAge || age >= shortSealAge && p.cfg.Disk.Short())
 }
 
 // worthSealingAtClose reports whether the next Open would gain more than a

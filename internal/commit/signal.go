@@ -75,7 +75,6 @@ func (p *Pipeline) sampleLocked(now time.Duration) (warnings []warning) {
 	shared.EndOfWindow = true
 	p.signal.log.NextWindow()
 	p.signal.pin.NextWindow()
-	p.feeds.Mark(p.flight.record+1, now)
 	backlog := p.backlog()
 
 	p.judgeAllLocked(func(t *tree) {

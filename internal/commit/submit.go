@@ -49,6 +49,7 @@ func (p *Pipeline) enqueue(r *request, h *Handle, now time.Duration) (err error)
 		return err
 	}
 	t, policy := r.tree, r.tree.policy
+	r.call.NoWait = (r.write.NoWait || policy.NoWait) && r.write.cursor == nil
 	lane, terms := &t.lane, admit.Terms{
 		Now: now, Patience: policy.Budgets.Patience(&r.call), Hurried: r.call.Deadline != Never, LaneCount: policy.MaxPendingBatches,
 	}
@@ -57,8 +58,6 @@ func (p *Pipeline) enqueue(r *request, h *Handle, now time.Duration) (err error)
 		lane, terms.LaneCount = &p.control, maxControlBatches
 	case r.write.Patient:
 		terms.Patience = Never
-	case r.write.NoWait || policy.NoWait:
-		terms.Patience = 0
 	}
 	if lane.Gate().Stops(r.ticket.Shrinks) && !r.write.Patient {
 		switch {

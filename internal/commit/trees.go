@@ -156,7 +156,8 @@ func (p *Pipeline) restLocked(t *tree) bool {
 	switch {
 	case inUse:
 		return false
-	case !t.exists && len(t.watchers) == 0 && t.verdict.State == g.unnamed.verdict.State:
+	// Observers who have been told of pressure must be told when it ends.
+	case !t.exists && len(t.watchers) == 0 && t.verdict.State == g.unnamed.verdict.State && (t.verdict.AtRest() || t.counts.Transitions == nil):
 		p.signal.census[t.verdict.State]--
 		t.forgotten.Store(true)
 		g.names.Lock()

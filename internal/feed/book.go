@@ -15,9 +15,8 @@ import (
 // A Book holds the feeds of the trees that have cursors. It has no clock, no lock
 // and no I/O. The zero value is empty.
 type Book struct {
-	feeds    map[batch.TreeID]*feed
-	timeline timeline
-	oldest   wal.Position // in the log
+	feeds  map[batch.TreeID]*feed
+	oldest wal.Position // in the log
 
 	// Of the group in flight:
 	notes   []batch.Op
@@ -34,7 +33,7 @@ type feed struct {
 	next               *Next
 	dropped            map[string]chan struct{} // by cursor, for those that have had readers
 
-	headAt     time.Duration
+	timeline   timeline
 	reportedAt map[string]time.Duration // by cursor; absent if not since Open
 }
 
@@ -64,7 +63,9 @@ func (b *Book) Load(key string, value []byte) {
 	tree, name := parseKey(key)
 	f := b.ensure(tree)
 	f.sequenced.apply(name, value)
-	f.durable.apply(name, value)
+	if f.durable.apply(name, value); name == "" {
+		f.timeline.add(f.durable.head, 0) // What came before Open is dated at Open.
+	}
 }
 
 func (b *Book) place(f *feed, name string, p Place) {
@@ -81,7 +82,8 @@ func (b *Book) Wrote(tree batch.TreeID, first wal.Position, version uint64, now 
 	if f.first == 0 {
 		f.first, b.written = first, append(b.written, f)
 	}
-	f.sequenced.head, f.headAt = version, now
+	f.sequenced.head = version
+	f.timeline.add(version, now)
 	if f.caughtUp {
 		for name, p := range f.sequenced.places {
 			if p.From == 0 {
@@ -93,15 +95,15 @@ func (b *Book) Wrote(tree batch.TreeID, first wal.Position, version uint64, now 
 }
 
 // Begin sequences the creation of a cursor, behind which lies every batch up to a
-// version. One that exists is moved there only if it is to be reset. It reports
-// false if the tree would have more cursors than the limit.
-func (b *Book) Begin(tree batch.TreeID, name string, version uint64, reset bool, limit int, now time.Duration) bool {
+// version, unless it exists. It reports false if the tree would have more cursors
+// than the limit.
+func (b *Book) Begin(tree batch.TreeID, name string, version uint64, limit int, now time.Duration) bool {
 	f := b.ensure(tree)
 	_, exists := f.sequenced.places[name]
 	if !exists && len(f.sequenced.places) >= limit {
 		return false
 	}
-	if f.reportedAt[name] = now; reset || !exists {
+	if f.reportedAt[name] = now; !exists {
 		b.place(f, name, Place{After: version})
 	}
 	return true

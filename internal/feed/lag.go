@@ -3,7 +3,6 @@ package feed
 import (
 	"cmp"
 	"slices"
-	"sort"
 	"time"
 
 	"github.com/lattice-kv/lattice/internal/batch"
@@ -13,7 +12,7 @@ import (
 // A Holder is a cursor, as one who may hold things up.
 type Holder struct {
 	Name string
-	// Lag is the time from its place to its tree's last batch.
+	// Lag is the time from its first unread batch to its tree's last batch.
 	Lag time.Duration
 	// Behind says that it has batches to read, and Lost that the log no longer
 	// has them. Fresh says that it has been heard from lately.
@@ -29,7 +28,7 @@ func (b *Book) Holders(tree batch.TreeID, freshness, now time.Duration) (holders
 	for name, p := range f.durable.places {
 		h := Holder{Name: name, Behind: p.From != 0, Lost: p.From != 0 && p.From < b.oldest}
 		if h.Behind && !h.Lost {
-			h.Lag = max(f.headAt-b.timeline.at(p.From), 0)
+			h.Lag = f.timeline.lag(p.After)
 		}
 		at, reported := f.reportedAt[name]
 		h.Fresh = freshness == 0 || reported && now-at <= freshness
@@ -53,45 +52,4 @@ func (b *Book) Floor(keep, limit wal.Position) wal.Position {
 }
 
 // Trimmed notes the oldest record that the log has.
-func (b *Book) Trimmed(oldest wal.Position) {
-	b.oldest = oldest
-	b.timeline = slices.Delete(b.timeline, 0, max(b.timeline.after(oldest)-1, 0))
-}
-
-// Mark notes that the record at a position has yet to be sequenced.
-func (b *Book) Mark(next wal.Position, now time.Duration) {
-	t := b.timeline
-	if n := len(t); n > 0 && t[n-1].next == next {
-		t = t[:n-1]
-	} else if n == maxMarks {
-		for i := range n / 2 {
-			t[i] = t[2*i]
-		}
-		t = t[:n/2]
-	}
-	t = append(t, mark{next, now})
-	b.timeline = t
-}
-
-// A timeline dates the log's records by the monotonic clock, so that a step of
-// the wall clock is not lag. Those from before Open are dated at Open.
-type timeline []mark
-
-type mark struct {
-	next wal.Position
-	at   time.Duration
-}
-
-const maxMarks = 8192
-
-// after returns the index of the first mark made after a record was sequenced.
-func (t timeline) after(p wal.Position) int {
-	return sort.Search(len(t), func(i int) bool { return t[i].next > p })
-}
-
-func (t timeline) at(p wal.Position) time.Duration {
-	if i := t.after(p); i > 0 {
-		return t[i-1].at
-	}
-	return 0
-}
+func (b *Book) Trimmed(oldest wal.Position) { b.oldest = oldest }

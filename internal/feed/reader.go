@@ -37,6 +37,15 @@ func (r *Reader) Behind(head uint64) bool { return r.place.After < head }
 // SkipTo tells a reader that is not behind where the tree's next batch begins.
 func (r *Reader) SkipTo(from wal.Position) { r.place.From = from }
 
+// JumpTo moves the reader on to a later place, and reports whether it was later.
+func (r *Reader) JumpTo(p Place) bool {
+	later := p.After > r.place.After
+	if later {
+		r.place = p
+	}
+	return later
+}
+
 // Next returns the batches that commit in the next record. The reader must be behind.
 func (r *Reader) Next(ctx context.Context) (batches []Batch, err error) {
 	at := r.place.From

@@ -1,6 +1,7 @@
 package space
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -44,21 +45,28 @@ func NewKeeper(cfg Config) *Keeper { return &Keeper{cfg: cfg} }
 // full gives up the ballast, and is tried once more.
 func (k *Keeper) FS() vfs.FS { return vfs.OnDiskFull(k.cfg.FS, func() { k.release() }) }
 
+// Usage returns a disk's free space and its size, if its file system says.
+func Usage(disk vfs.FS, dir string) (free, total int64, ok bool) {
+	const most = 1 << 60 // Some claim to be endless.
+	u, err := disk.GetDiskUsage(dir)
+	return int64(min(u.AvailBytes, most)), int64(min(u.TotalBytes, most)), err == nil && u.TotalBytes > 0
+}
+
 // Measure reads the disk's free space.
 func (k *Keeper) Measure() Reading {
 	var r Reading
 	if k.cfg.Reserve >= 0 {
-		if usage, err := k.cfg.FS.GetDiskUsage(k.cfg.Dir); err == nil && usage.TotalBytes > 0 {
-			const most = 1 << 60 // Some file systems claim to be endless.
-			if r = (Reading{Free: int64(min(usage.AvailBytes, most)), Reserve: k.cfg.Reserve}); r.Reserve == 0 {
-				r.Reserve = defaultReserve(k.cfg.ArenaBytes, int64(min(usage.TotalBytes, most)))
-			}
+		if free, total, ok := Usage(k.cfg.FS, k.cfg.Dir); ok {
+			r = Reading{Free: free, Reserve: cmp.Or(k.cfg.Reserve, defaultReserve(k.cfg.ArenaBytes, total))}
 		}
 	}
 	k.free.Store(r.Free)
 	k.reserve.Store(r.Reserve)
 	return r
 }
+
+// Short reports whether free space is near the reserve, or at it.
+func (k *Keeper) Short() bool { return k.short.Load() }
 
 // Frugal reports whether the log should give back what space it can. With none
 // free it should not: the blocks that it has are all that it can write to.

@@ -53,8 +53,13 @@ const (
 	minBallast = 256 << 10
 )
 
-// defaultReserve has room for one arena and one compaction, if the disk is large
-// enough to spare that.
+// FitArena returns an arena's size on a disk. Every other size in the tables follows
+// from it, so on a small disk this is what lets loads and compactions fit the reserve.
+func FitArena(arenaBytes, diskBytes int64) int64 {
+	return min(arenaBytes, max(diskBytes/32, minReserve/4))
+}
+
+// defaultReserve has room for one arena and one compaction.
 func defaultReserve(arenaBytes, diskBytes int64) int64 {
 	return max(min(4*arenaBytes, diskBytes/8), minReserve)
 }
@@ -69,8 +74,8 @@ func (r Reading) ballastFor(storeBytes int64, level Level) int64 {
 		return 0
 	}
 	size := int64(minBallast)
-	for level.State == saturation.Healthy && size < 4*storeBytes && 4*size <= r.Reserve {
+	for level.State == saturation.Healthy && size < min(4*storeBytes, r.Reserve) {
 		size *= 2
 	}
-	return size
+	return min(size, max(r.Reserve/2, minBallast))
 }

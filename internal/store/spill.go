@@ -80,7 +80,7 @@ func (s *Store) writeSpill(ctx context.Context, arena *recent.Arena) (_ *spillFi
 		return nil, err
 	}
 	f.users.Store(1)
-	w := bufio.NewWriterSize(stoppable{ctx, s.cfg.Claim, f.file}, 128<<10)
+	w := bufio.NewWriterSize(stoppable{ctx, s.cfg.Space.Claim, f.file}, 128<<10)
 	if f.spill, err = arena.Spill(w, f.file); err == nil {
 		err = w.Flush()
 	}

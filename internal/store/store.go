@@ -27,9 +27,8 @@ type Config struct {
 	CacheBytes int64
 	// ArenaBytes is the size at which the caller will seal an arena.
 	ArenaBytes int64
-	// Claim is asked before each write to a table, and may refuse it.
-	Claim  func(bytes int) error
-	Logger *slog.Logger
+	Space      table.Space
+	Logger     *slog.Logger
 }
 
 // A Pin ties the tables to the log.
@@ -74,7 +73,7 @@ func Open(cfg Config) (*Store, table.Pin, error) {
 	var err error
 	s.tables, err = table.Open(table.Config{
 		FS: cfg.FS, Dir: cfg.FS.PathJoin(cfg.Dir, "tables"), Scratch: s.scratch,
-		CacheBytes: cfg.CacheBytes, LoadBytes: cfg.ArenaBytes, Claim: cfg.Claim, Logger: cfg.Logger,
+		CacheBytes: cfg.CacheBytes, LoadBytes: cfg.ArenaBytes, Space: cfg.Space, Logger: cfg.Logger,
 	})
 	if err != nil {
 		return nil, table.Pin{}, err

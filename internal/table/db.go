@@ -6,10 +6,12 @@ package table
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"log/slog"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -26,9 +28,16 @@ type Config struct {
 	Scratch    string // an empty directory on the same file system
 	CacheBytes int64
 	LoadBytes  int64 // the usual size of a load
+	Space      Space
+	Logger     *slog.Logger
+}
+
+// Space is what the tables know of the disk's free space.
+type Space interface {
 	// Claim is asked before each write to a table, and may refuse it.
-	Claim  func(bytes int) error
-	Logger *slog.Logger
+	Claim(bytes int) error
+	// Short reports whether space is wanted back.
+	Short() bool
 }
 
 // A DB is the set of tables. Reads may run concurrently, with one Load.
@@ -48,6 +57,9 @@ type DB struct {
 	metDamage  bool     // the last load did
 	unreserve  func()
 
+	reclaimed      atomic.Bool // there has been no load since the last reclaim
+	stopReclaiming context.CancelFunc
+
 	changed chan struct{} // the shape of the tables has changed
 	watcher sync.WaitGroup
 }
@@ -58,11 +70,11 @@ func Open(cfg Config) (*DB, error) {
 	if err := durable.Mkdir(cfg.FS, cfg.Dir); err != nil {
 		return nil, err
 	}
-	db := &DB{cfg: cfg, cache: pebble.NewCache(cfg.CacheBytes), changed: make(chan struct{}, 1), unreserve: func() {}, flushRatio: 1}
+	db := &DB{cfg: cfg, cache: pebble.NewCache(cfg.CacheBytes), changed: make(chan struct{}, 1), unreserve: func() {}, stopReclaiming: func() {}, flushRatio: 1}
 	defer db.cache.Unref()
 	db.backlog.init()
 	db.disk = &disk{
-		FS: cfg.FS, scratch: cfg.Scratch, logger: cfg.Logger, claim: cfg.Claim,
+		FS: cfg.FS, scratch: cfg.Scratch, logger: cfg.Logger, claim: cfg.Space.Claim,
 		compacted: db.compacted, stopped: make(chan struct{}),
 	}
 
@@ -92,6 +104,9 @@ func (db *DB) Start() {
 		}
 		db.watch()
 	})
+	var ctx context.Context
+	ctx, db.stopReclaiming = context.WithCancel(context.Background())
+	db.watcher.Go(func() { db.reclaim(ctx) })
 }
 
 // listener's functions may be called with Pebble's mutex held.
@@ -171,6 +186,7 @@ func (db *DB) Reserve(n int64) {
 
 // Stop makes a load or compaction in progress fail soon. Reads carry on.
 func (db *DB) Stop() {
+	db.stopReclaiming()
 	db.scheduler.allow(false)
 	db.disk.stop()
 }

@@ -50,6 +50,11 @@ func (w warnings) Handle(_ context.Context, r slog.Record) error {
 	return nil
 }
 
+type roomy struct{}
+
+func (roomy) Claim(int) error { return nil }
+func (roomy) Short() bool     { return false }
+
 // A blobs is a DB with 100 large values in one blob file.
 type blobs struct {
 	*DB
@@ -74,7 +79,7 @@ func newBlobs(t *testing.T) *blobs {
 	var err error
 	b.DB, err = Open(Config{
 		FS: errorfs.Wrap(b.fs, b.faulty), Dir: "tables", Scratch: "scratch", CacheBytes: 1 << 20, LoadBytes: 8 << 20,
-		Claim:  func(int) error { return nil },
+		Space:  roomy{},
 		Logger: slog.New(warnings{slog.DiscardHandler, b.errs}),
 	})
 	b.check(err)

@@ -75,7 +75,7 @@ func oldestIsBounded(s *subject) {
 		for at := s.log.Oldest(limit); at < s.next; at++ {
 			held += len(recordAt(at))
 		}
-		if held < limit/2 || held > 2*limit {
+		if held < limit-limit/8 || held > 2*limit {
 			s.Errorf("Oldest(%d) is followed by %d bytes", limit, held)
 		}
 		s.reopen(s.next)
