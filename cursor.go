@@ -14,7 +14,7 @@ import (
 // A Cursor is a consumer's place in a tree's change feed: every batch written to
 // the tree, in order, once it is durable.
 //
-// The place is durable too, and moves only with Commit, so a consumer gets each
+// The place is durable too, and moves only with Commit or Reset, so a consumer gets each
 // batch at least once. The log is kept for a cursor that is behind, up to
 // [Options.FeedRetention]. One that is far behind and still in use has its tree
 // Throttled. A cursor lasts until it or its tree is dropped.
@@ -95,8 +95,8 @@ func (t *Tree) checkCursor(ctx context.Context, name string) error {
 // Name returns the cursor's name.
 func (c *Cursor) Name() string { return c.name }
 
-// Read yields the batches after the cursor's place, and ends with the last that
-// had been written when the loop began. An error is the last thing it yields:
+// Read yields the batches after the cursor's place, and ends once it has caught up
+// with what had been written when the loop began. An error is the last thing it yields:
 // [ErrCursorGap] if the log no longer has the next batch, or [ErrNotFound] if the
 // cursor has been dropped.
 func (c *Cursor) Read(ctx context.Context) iter.Seq2[Batch, error] { return c.read(ctx, false) }

@@ -189,6 +189,11 @@ func TestFreshCursorsThatLagThrottleAndPaceTheirTree(t *testing.T) {
 		// Those that are not heard from stop counting, though they still hold the log.
 		write(4 * time.Minute)
 		s.want(s.tree, lattice.Healthy, lattice.CauseNone)
+		cursorOf(s.T, s.tree, "z")
+		s.pass(time.Second)
+		s.want(s.tree, lattice.Throttled, lattice.CauseMaterialiserDrainLag)
+		s.pass(6 * time.Minute)
+		s.want(s.tree, lattice.Healthy, lattice.CauseNone)
 		batches, err := readFeed(s.T, cursors[0])
 		must(s.T, err)
 		must(s.T, cursors[0].Commit(s.Context(), batches[0]))

@@ -25,7 +25,7 @@
 // write wait, and the others go first. [Tree.State] says so early. A write that
 // would wait too long for its context's deadline, or that finds its queue full,
 // is refused at once with a [SaturatedError], and [RetryAfter] says when to try
-// again. Memory stays within [Options.MemoryBudget] throughout.
+// again. Memory levels off where [Options.MemoryBudget] says.
 //
 // The [Signal] lets a producer poll the state, wait on it or be told of changes,
 // and [DB.Status] says why it is what it is. A [Writer] gives one ordered loop the

@@ -70,7 +70,8 @@ func public(err error) error {
 type Source = admit.Source
 
 const (
-	// SourceGate means that the tree stayed Saturated for WaitBudget.
+	// SourceGate means that the tree stayed Saturated for WaitBudget, or for as long
+	// as the write could wait.
 	SourceGate = admit.SourceGate
 	// SourceQueue means that the queue was full, or too slow for the deadline.
 	SourceQueue = admit.SourceQueue

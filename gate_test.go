@@ -283,6 +283,11 @@ func TestOverridesApplyLiveAndToOneTree(t *testing.T) {
 		must(s.T, s.tree.Override(func(o *lattice.TreeOptions) { o.Admission.WaitBudget = 2 * time.Second }))
 		s.wantRefusalAfter(2*time.Second, <-waiting, lattice.SourceGate, lattice.CauseProviderFailures)
 
+		must(s.T, s.tree.Override(func(o *lattice.TreeOptions) { o.Admission.WaitBudget = lattice.Forever }))
+		waiting = s.start("key")
+		must(s.T, s.tree.Override(func(o *lattice.TreeOptions) { o.Admission.CallBudget = lattice.Off }))
+		s.wantRefusalAfter(0, <-waiting, lattice.SourceGate, lattice.CauseProviderFailures)
+
 		before := other.Options()
 		wantError(s.T, "a bad value", other.Override(func(o *lattice.TreeOptions) { o.Admission.EnvelopeBudget = lattice.Off }), lattice.ErrInvalid)
 		wantError(s.T, "SampleInterval", other.Override(func(o *lattice.TreeOptions) { o.Saturation.SampleInterval = 1 }), lattice.ErrInvalid)

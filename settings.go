@@ -67,7 +67,7 @@ func (c *checker) policy(s *SaturationOptions, a *AdmissionOptions) *commit.Poli
 		},
 		Budgets: admit.Budgets{
 			Wait:     c.duration("Admission.WaitBudget", a.WaitBudget, 5*second, 0),
-			Call:     c.duration("Admission.CallBudget", a.CallBudget, 15*second, never),
+			Call:     c.duration("Admission.CallBudget", a.CallBudget, 15*second, 15*second),
 			Envelope: c.duration("Admission.EnvelopeBudget", a.EnvelopeBudget, 25*second, noOff),
 		},
 		MaxPendingBatches: pending,

@@ -19,7 +19,7 @@ type Status struct {
 	Conditions []Condition
 	// Transitions is the last 256 changes of state, the oldest first.
 	Transitions []Change
-	// Cursors is those of all trees, by tree and then the furthest behind first.
+	// Cursors is those of all trees, by tree and then the greatest Lag first.
 	Cursors []CursorStatus
 	// DiskFree and DiskReserve are zero if free space is not measured.
 	DiskFree, DiskReserve int64
@@ -53,7 +53,8 @@ type Culprit struct {
 // CursorStatus describes a cursor.
 type CursorStatus struct {
 	Tree, Name string
-	// Lag is the time from the cursor's place to its tree's last write.
+	// Lag is the time from its first uncommitted batch to its tree's last write. It
+	// is zero if there is a gap.
 	Lag time.Duration
 	// HoldsLog says that the log is being kept for it.
 	HoldsLog bool
@@ -170,7 +171,7 @@ type TreeStatus struct {
 	QueuedBytes  int64
 	// Accepted, Refused and Paced count its writes since Open, while it has existed.
 	Accepted, Refused, Paced int64
-	// Cursors has the furthest behind first.
+	// Cursors has the greatest Lag first.
 	Cursors []CursorStatus
 }
 

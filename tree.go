@@ -21,7 +21,7 @@ type Tree struct {
 const tenantPrefix = "t/"
 
 // Tree returns the tree with a name. It creates nothing: a tree that does not
-// exist reads as empty, and comes to exist when a value is first stored in it.
+// exist reads as empty, and comes to exist with its first value or cursor.
 //
 // A name is UTF-8 text without control characters, and does not begin with "t/".
 func (db *DB) Tree(name string) (*Tree, error) {

@@ -10,7 +10,7 @@ import (
 // A WriteOption changes how one write is made.
 type WriteOption struct{ noWait bool }
 
-// NoWait has a write refused at once if its tree is Saturated or has a backlog.
+// NoWait has a write refused at once if it meets a shut gate or a backlog.
 // A write that is let in is not paced. It still waits for its sync, and is refused
 // if its turn does not come in a second.
 func NoWait() WriteOption { return WriteOption{noWait: true} }

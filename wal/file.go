@@ -151,7 +151,7 @@ func (l *FileLog) extend(at Position, record []byte) error {
 		l.closeFile()
 		return err
 	}
-	l.ahead.observe(size, len(l.frame) > size, time.Since(began))
+	l.ahead.observe(size, int64(len(l.frame)-size), time.Since(began))
 	l.tail.written = max(l.tail.written, l.offset+int64(len(l.frame)))
 	l.offset = end
 	return nil

@@ -41,7 +41,9 @@ func (l *FileLog) Replay(ctx context.Context, from Position, apply func(Position
 		if data, err = readFile(l.disk, l.path(s), data); err != nil {
 			return 0, err
 		}
+		s.size = 0 // The file may be much longer than what is in it.
 		err = s.walk(l.path(s), data, end, func(at Position, record []byte) error {
+			s.appended(at, s.size+headerSize+int64(len(record)))
 			err := release()
 			last, held = at, append(held[:0], record...)
 			return err

@@ -31,8 +31,8 @@ type segment struct {
 	written int64
 
 	// Guarded by the log's mutex.
-	size  int64     // of its frames or, if it is from before Open, of its file
-	index []frameAt // a frame in every indexBytes that this process appended
+	size  int64     // of its frames or, if they have not been read, of its file
+	index []frameAt // a frame in every indexBytes, if they have been
 }
 
 type frameAt struct {

@@ -78,11 +78,12 @@ func (b *Budgets) End(c *Call, stoppedAt time.Duration, stopped, pressure bool) 
 	if c.NoWait {
 		narrow(c.Since+unforeseenWait, SourceCallBudget)
 	}
-	if stopped && c.NoWait {
+	switch {
+	case stopped && c.NoWait:
 		narrow(stoppedAt, SourceGate)
-	} else if stopped {
+	case stopped:
 		narrow(min(stoppedAt+b.Wait, late), SourceGate)
-	} else if pressure {
+	case pressure:
 		narrow(late, SourceCallBudget)
 	}
 	return at, source

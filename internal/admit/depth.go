@@ -65,9 +65,10 @@ func (l *Lane[W]) Swamped() bool { return l.swamped }
 // the lane's limit on tickets, its share of the limit on bytes, and windowTime of
 // waiting, whichever fills first.
 func (q *Queue[W]) Depth(l *Lane[W], laneCount int, now time.Duration) (depth float64, full bool) {
-	peak := l.peak
+	// A lane that was swamped has a short queue by design, and needs a window to refill it.
+	peak, swamped := l.peak, l.swamped
 	l.peak, l.swamped = load{count: l.ready.count}, peak.refused > 3*peak.admitted
-	if full = peak.full || peak.count >= laneCount; peak.refused > 0 || l.gate == Open && l.Parked() {
+	if full = peak.full || peak.count >= laneCount; peak.refused > 0 || swamped || l.gate == Open && l.Parked() {
 		return 1, full
 	}
 	return min(1, max(

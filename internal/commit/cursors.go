@@ -38,6 +38,7 @@ const (
 func (p *Pipeline) OpenCursor(ctx context.Context, h *Handle, name string) error {
 	id, _ := p.ID(h)
 	p.mu.Lock()
+	p.trackLocked(h.Name) // A cursor that is fresh again may have lag to count.
 	exists := p.feeds.Report(id, name, p.now())
 	p.mu.Unlock()
 	if exists {
@@ -113,17 +114,12 @@ func (p *Pipeline) ReadFeed(ctx context.Context, h *Handle, name string, follow 
 	for dropped := view.Dropped; ; {
 		more, err := p.catchUp(ctx, reader, view.Head, yield)
 		gap := errors.Is(err, fault.ErrCursorGap)
-		if !gap && (err != nil || !more || !follow) {
-			return err
-		}
 		if !gap {
-			select {
-			case <-view.Next.Ready:
-				reader.SkipTo(view.Next.From) // What lies between is other trees'.
-			case <-dropped:
-			case <-p.stopping:
-			case <-ctx.Done():
-				return ctx.Err()
+			if err != nil || !more || !follow {
+				return err
+			}
+			if err := p.awaitBatch(ctx, reader, view); err != nil {
+				return err
 			}
 		}
 		if view, err = p.viewCursor(h, id, name); err != nil {
@@ -157,4 +153,17 @@ func (p *Pipeline) catchUp(ctx context.Context, reader *feed.Reader, head uint64
 		}
 	}
 	return true, nil
+}
+
+// awaitBatch returns nil when a reader that has caught up should look again.
+func (p *Pipeline) awaitBatch(ctx context.Context, reader *feed.Reader, view feed.View) error {
+	select {
+	case <-view.Next.Ready:
+		reader.SkipTo(view.Next.From) // What lies between is other trees'.
+	case <-view.Dropped:
+	case <-p.stopping:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	return nil
 }

@@ -54,6 +54,7 @@ func (p *Pipeline) sequenceLocked(r *request, first wal.Position, version uint64
 
 	if r.write.cursor != nil {
 		r.result = p.sequenceCursorLocked(t, r.write.cursor, version, now)
+		p.trees.stirLocked(t)
 	} else {
 		t.counts.Accepted++
 		p.feeds.Wrote(t.id(), first, version, now)

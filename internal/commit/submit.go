@@ -49,7 +49,7 @@ func (p *Pipeline) enqueue(r *request, h *Handle, now time.Duration) (err error)
 		return err
 	}
 	t, policy := r.tree, r.tree.policy
-	r.call.NoWait = (r.write.NoWait || policy.NoWait) && r.write.cursor == nil
+	r.call.NoWait = r.noWait()
 	lane, terms := &t.lane, admit.Terms{
 		Now: now, Patience: policy.Budgets.Patience(&r.call), Hurried: r.call.Deadline != Never, LaneCount: policy.MaxPendingBatches,
 	}
@@ -83,11 +83,16 @@ func (p *Pipeline) enqueue(r *request, h *Handle, now time.Duration) (err error)
 	return nil
 }
 
+func (r *request) noWait() bool {
+	return r.write.NoWait || r.tree.policy.NoWait && r.write.cursor == nil
+}
+
 // end returns when a queued request must be refused, and by what.
 func (r *request) end() (time.Duration, admit.Source) {
 	if r.write.Patient {
 		return Never, 0
 	}
+	r.call.NoWait = r.noWait() // The policy may have changed.
 	stoppedAt, stopped := r.ticket.StoppedAt()
 	return r.tree.policy.Budgets.End(&r.call, stoppedAt, stopped, r.tree.verdict.State != saturation.Healthy)
 }

@@ -163,7 +163,7 @@ func (p *Pipeline) restLocked(t *tree) bool {
 		g.names.Lock()
 		delete(g.byName, t.name)
 		g.names.Unlock()
-	case !t.verdict.AtRest() || t.lane.Gate() != admit.Open || p.feeds.Len(t.id()) > 0:
+	case !t.verdict.AtRest() || t.lane.Gate() != admit.Open:
 		return false
 	}
 	t.busy = false

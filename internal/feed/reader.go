@@ -22,13 +22,14 @@ type Batch struct {
 // A Reader reads one tree's batches from the log.
 type Reader struct {
 	log     wal.Reader
+	tree    batch.TreeID
 	decoder batch.Decoder
 	place   Place
 }
 
 // NewReader returns a reader of the batches that follow a place. Close must follow.
 func NewReader(log wal.Log, tree batch.TreeID, from Place) *Reader {
-	return &Reader{log: log.NewReader(), decoder: batch.NewTreeDecoder(tree), place: from}
+	return &Reader{log: log.NewReader(), tree: tree, decoder: batch.NewTreeDecoder(tree), place: from}
 }
 
 // Behind reports whether the reader has yet to reach a version.
@@ -39,9 +40,9 @@ func (r *Reader) SkipTo(from wal.Position) { r.place.From = from }
 
 // JumpTo moves the reader on to a later place, and reports whether it was later.
 func (r *Reader) JumpTo(p Place) bool {
-	later := p.After > r.place.After
+	later := p.After > r.place.After || p.After == r.place.After && p.From > r.place.From
 	if later {
-		r.place = p
+		r.place, r.decoder = p, batch.NewTreeDecoder(r.tree)
 	}
 	return later
 }

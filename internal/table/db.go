@@ -57,7 +57,8 @@ type DB struct {
 	metDamage  bool     // the last load did
 	unreserve  func()
 
-	reclaimed      atomic.Bool // there has been no load since the last reclaim
+	loaded         atomic.Bool // since reclaim last looked
+	reclaimer      sync.WaitGroup
 	stopReclaiming context.CancelFunc
 
 	changed chan struct{} // the shape of the tables has changed
@@ -80,7 +81,7 @@ func Open(cfg Config) (*DB, error) {
 
 	o := pebbleOptions(cfg.LoadBytes, db.disk.rewrites.allowed)
 	o.FS, o.Cache, o.Logger = db.disk, db.cache, pebbleLogger{cfg.Logger, db.disk}
-	db.scheduler.backlog, db.scheduler.poke = &db.backlog, db.poke
+	db.scheduler.backlog, db.scheduler.poke, db.scheduler.space = &db.backlog, db.poke, cfg.Space
 	o.EventListener, o.Experimental.CompactionScheduler = db.listener(), &db.scheduler
 	o.EnsureDefaults()
 	var err error
@@ -106,7 +107,7 @@ func (db *DB) Start() {
 	})
 	var ctx context.Context
 	ctx, db.stopReclaiming = context.WithCancel(context.Background())
-	db.watcher.Go(func() { db.reclaim(ctx) })
+	db.reclaimer.Go(func() { db.reclaim(ctx) })
 }
 
 // listener's functions may be called with Pebble's mutex held.
@@ -117,8 +118,11 @@ func (db *DB) listener() *pebble.EventListener {
 		}
 	}
 	return &pebble.EventListener{
-		CompactionEnd: func(info pebble.CompactionInfo) { db.scheduler.ended(info.Err) },
-		FlushEnd:      func(info pebble.FlushInfo) { db.disk.flushEnded(info.Err) },
+		CompactionEnd: func(info pebble.CompactionInfo) {
+			db.scheduler.ended(info.Err)
+			db.poke() // One that only drops tables is not the scheduler's.
+		},
+		FlushEnd: func(info pebble.FlushInfo) { db.disk.flushEnded(info.Err) },
 		BlobFileRewriteBegin: func(info pebble.BlobFileRewriteInfo) {
 			db.disk.rewrites.begin(info.Input.DiskFileNum.String() + blobSuffix)
 		},
@@ -186,7 +190,6 @@ func (db *DB) Reserve(n int64) {
 
 // Stop makes a load or compaction in progress fail soon. Reads carry on.
 func (db *DB) Stop() {
-	db.stopReclaiming()
 	db.scheduler.allow(false)
 	db.disk.stop()
 }
@@ -195,6 +198,10 @@ func (db *DB) Stop() {
 func (db *DB) Close() error {
 	db.Stop()
 	db.watcher.Wait()
+	// Pebble panics if it is told to start a compaction that has been called off,
+	// so this must wait until nothing can be granted.
+	db.stopReclaiming()
+	db.reclaimer.Wait()
 	db.readers.expire()
 	return db.pebble.Close()
 }

@@ -43,7 +43,7 @@ func (db *DB) Load(l Load) error {
 	if db.metDamage = errors.Is(err, fault.ErrCorrupt); err != nil {
 		return err
 	}
-	db.reclaimed.Store(false)
+	db.loaded.Store(true)
 	db.refresh()
 	db.poke()
 	return nil

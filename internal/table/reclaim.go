@@ -4,8 +4,6 @@ import (
 	"context"
 	"slices"
 	"time"
-
-	"github.com/cockroachdb/pebble/v2"
 )
 
 const reclaimInterval = 250 * time.Millisecond
@@ -13,35 +11,44 @@ const reclaimInterval = 250 * time.Millisecond
 // reclaim compacts deletes with what they delete, while the disk is short. Pebble
 // goes by how many tables there are, and would leave one load of deletes for ever.
 func (db *DB) reclaim(ctx context.Context) {
-	for pause := reclaimInterval; db.disk.sleep(pause); {
-		if !db.cfg.Space.Short() || db.reclaimed.Swap(true) {
+	var (
+		wanted = true
+		pause  time.Duration // after the last failure
+		resume time.Time
+	)
+	for db.disk.sleep(reclaimInterval) {
+		if db.loaded.Swap(false) {
+			wanted, pause, resume = true, 0, time.Time{}
+		}
+		if !wanted || !db.cfg.Space.Short() || time.Now().Before(resume) {
 			continue
 		}
-		if found, err := db.sinkDeletes(ctx); err != nil {
-			pause = min(2*pause, 30*time.Second) // The listener has logged it.
-			db.reclaimed.Store(false)
-		} else if pause = reclaimInterval; found {
-			db.reclaimed.Store(false)
+		var failed bool
+		if wanted, failed = db.sinkDeletes(ctx); failed {
+			pause = min(max(2*pause, time.Second), 5*time.Minute)
+			resume = time.Now().Add(pause)
 		}
 	}
 }
 
 // sinkDeletes takes the tables that have deletes towards the last level, one at a
-// time, so that no step needs much room. It reports whether there were any.
-func (db *DB) sinkDeletes(ctx context.Context) (found bool, failure error) {
-	levels, err := db.pebble.SSTables(pebble.WithProperties())
+// time, so that each step needs as little room as it can. It reports whether there
+// may be more to do, and whether a step failed, which the listener has logged.
+func (db *DB) sinkDeletes(ctx context.Context) (more, failed bool) {
+	levels, err := db.pebble.SSTables()
 	if err != nil {
-		return false, err
+		return true, true
 	}
 	for _, t := range slices.Concat(levels[:len(levels)-1]...) {
-		if t.Properties.NumDeletions == 0 || !db.cfg.Space.Short() || ctx.Err() != nil {
-			continue
+		if !db.cfg.Space.Short() || ctx.Err() != nil {
+			return true, failed
 		}
-		key := t.Smallest.UserKey
-		if err := db.pebble.Compact(ctx, key, append(slices.Clip(key), 0), false); err != nil {
-			failure = err
+		if t.TableStats.NumDeletions > 0 {
+			key := t.Smallest.UserKey
+			failed = db.pebble.Compact(ctx, key, append(slices.Clip(key), 0), false) != nil || failed
 		}
-		found = true
+		// Until Pebble has read a table's statistics, they are all zero.
+		more = more || t.TableStats.NumDeletions > 0 || t.TableStats.NumEntries == 0
 	}
-	return found, failure
+	return more, failed
 }

@@ -17,6 +17,7 @@ const burstGap = 600 * time.Millisecond
 // and in holding them back for a while at times.
 type scheduler struct {
 	backlog *backlog
+	space   Space
 	poke    func() // has grant called soon
 	pebble  pebble.DBForCompaction
 
@@ -54,11 +55,13 @@ func (s *scheduler) TrySchedule() (bool, pebble.CompactionGrantHandle) {
 	return true, s
 }
 
-// dueLocked holds compaction back after a failure, and during a burst of loads
-// that has not yet piled up. The burst gets the whole disk, and one compaction
-// afterwards merges what several would have.
+// dueLocked holds compaction back after a failure, and spares the disk until loads
+// have piled up. Till then only one runs, so that the log keeps its share. And none
+// starts during a burst of loads, unless space is short: one afterwards merges what
+// several would have.
 func (s *scheduler) dueLocked(now time.Time) bool {
-	return !now.Before(s.resume) && (!s.inBurstLocked(now) || s.backlog.depth() >= easySublevels)
+	return !now.Before(s.resume) &&
+		(s.backlog.depth() >= easySublevels || s.running == 0 && (!s.inBurstLocked(now) || s.space.Short()))
 }
 
 func (s *scheduler) inBurstLocked(now time.Time) bool {

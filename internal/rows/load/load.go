@@ -98,7 +98,9 @@ func write(ctx context.Context, tree Tree, entries []lattice.Entry) error {
 	for ctx.Err() == nil {
 		err := tree.SetMany(context.WithoutCancel(ctx), entries)
 		wait, retry := lattice.RetryAfter(err)
-		if !retry {
+		// Pressure passes by itself. A disk that has stayed full for as long as a
+		// write waits needs someone to be told.
+		if refusal, ok := errors.AsType[*lattice.SaturatedError](err); !retry || ok && refusal.Cause == lattice.CauseDiskSpace {
 			return err
 		}
 		select {

@@ -86,7 +86,7 @@ func TestRefusalsAreRetriedInOrder(t *testing.T) {
 
 func TestProgressIsExactWhenStopped(t *testing.T) {
 	text := numbered(5*batchEntries, 5*batchEntries)
-	for _, cause := range []error{context.Canceled, lattice.ErrClosed} {
+	for _, cause := range []error{context.Canceled, lattice.ErrClosed, &lattice.SaturatedError{Cause: lattice.CauseDiskSpace}} {
 		ctx, cancel := context.WithCancel(t.Context())
 		tree, got, err := load(ctx, t, strings.NewReader(text), func(call int) error {
 			if call < 2 {
