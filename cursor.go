@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"iter"
 	"strings"
+	"time"
 
 	"github.com/lattice-kv/lattice/internal/batch"
+	"github.com/lattice-kv/lattice/internal/commit"
 	"github.com/lattice-kv/lattice/internal/feed"
 )
 
@@ -29,7 +31,9 @@ type Batch struct {
 	// Mutations is in the order in which they were applied.
 	Mutations []Mutation
 
-	tree  batch.TreeID
+	via   string // the name under which it was read
+	tree  string // and the one that this led to
+	id    batch.TreeID
 	place feed.Place
 }
 
@@ -38,7 +42,10 @@ type Mutation struct {
 	Kind  MutationKind
 	Key   string // of a set or a delete
 	Value []byte // of a set
-	Range Range  // of a range delete: From and To
+	// TTL is what was left to a set when it was read: zero if it never expires, and a
+	// nanosecond if it has. Expiry itself is not in the feed.
+	TTL   time.Duration
+	Range Range // of a range delete: From and To
 }
 
 // MutationKind says what a Mutation does.
@@ -70,7 +77,7 @@ func (t *Tree) Cursor(ctx context.Context, name string) (*Cursor, error) {
 		return nil, err
 	}
 	c := &Cursor{tree: t, name: strings.Clone(name)}
-	if err := t.db.pipeline.OpenCursor(ctx, &t.handle, c.name); err != nil {
+	if err := t.db.pipeline.OpenCursor(ctx, t.handle, c.name); err != nil {
 		return nil, public(err)
 	}
 	return c, nil
@@ -82,7 +89,7 @@ func (t *Tree) DropCursor(ctx context.Context, name string) error {
 	if err := t.checkCursor(ctx, name); err != nil {
 		return err
 	}
-	return public(t.db.pipeline.DropCursor(ctx, &t.handle, strings.Clone(name)))
+	return public(t.db.pipeline.DropCursor(ctx, t.handle, strings.Clone(name)))
 }
 
 func (t *Tree) checkCursor(ctx context.Context, name string) error {
@@ -109,10 +116,12 @@ func (c *Cursor) read(ctx context.Context, follow bool) iter.Seq2[Batch, error] 
 		db := c.tree.db
 		err := db.usable(ctx)
 		if err == nil {
-			err = db.pipeline.ReadFeed(ctx, &c.tree.handle, c.name, follow, func(b feed.Batch) bool { return yield(db.batch(b), nil) })
+			err = db.pipeline.ReadFeed(ctx, c.tree.handle, c.name, follow, func(tree string, b feed.Batch) bool {
+				return yield(c.batch(tree, b), nil)
+			})
 		}
 		if errors.Is(err, ErrCursorGap) {
-			err = fmt.Errorf("%w: cursor %q of tree %q fell further behind than the log is kept; Reset it, and scan the tree", err, c.name, c.tree.Name())
+			err = fmt.Errorf("%w: cursor %q of tree %q fell further behind than the log is kept, or its alias was swapped; Reset it, and scan the tree", err, c.name, c.tree.Name())
 		}
 		if err != nil {
 			yield(Batch{}, err)
@@ -120,30 +129,38 @@ func (c *Cursor) read(ctx context.Context, follow bool) iter.Seq2[Batch, error] 
 	}
 }
 
-func (db *DB) batch(b feed.Batch) Batch {
+func (c *Cursor) batch(tree string, b feed.Batch) Batch {
+	db := c.tree.db
 	mutations := make([]Mutation, len(b.Ops))
 	for i, op := range b.Ops {
 		mutations[i] = Mutation{Kind: MutationKind(op.Kind), Key: op.Key, Value: op.Value}
-		if op.Kind == batch.DeleteRange {
+		if op.Deadline != 0 {
+			mutations[i].TTL = db.timeLeft(op.Deadline)
+		} else if op.Kind == batch.DeleteRange {
 			mutations[i] = Mutation{Kind: MutationDeleteRange, Range: Range{From: op.Key, To: string(op.Value)}}
 		}
 	}
-	return Batch{Version: Version{Clock: b.Place.After, Origin: db.dir.origin}, Mutations: mutations, tree: b.Ops[0].Tree, place: b.Place}
+	return Batch{
+		Version: Version{Clock: b.Place.After, Origin: db.dir.origin}, Mutations: mutations,
+		via: c.tree.Name(), tree: tree, id: b.Ops[0].Tree, place: b.Place,
+	}
 }
 
 // Commit moves the cursor past a batch and all before it, and returns once that is
 // durable. It never moves the cursor back. It takes a sync, so a busy consumer
 // commits every so many batches. No flood on the tree holds it up.
 func (c *Cursor) Commit(ctx context.Context, b Batch) error {
-	db := c.tree.db
-	if id, ok := db.pipeline.ID(&c.tree.handle); ok && (b.tree != id || b.Version.Origin != db.dir.origin) || b.tree == 0 {
+	// After a swap of an alias, it is still the old tree's cursor that moves.
+	db, from := c.tree.db, commit.NewHandle(b.tree)
+	ours := b.via == c.tree.Name() || b.tree == db.pipeline.Resolve(c.tree.handle)
+	if id := db.pipeline.ID(from); !ours || id != 0 && id != b.id || b.Version.Origin != db.dir.origin {
 		return fmt.Errorf("%w: the batch was not read from tree %q", ErrInvalid, c.tree.Name())
 	}
-	return public(db.pipeline.AdvanceCursor(ctx, &c.tree.handle, c.name, b.place))
+	return public(db.pipeline.AdvanceCursor(ctx, from, c.name, b.place))
 }
 
 // Reset moves the cursor past every batch written so far. To recover from
 // [ErrCursorGap], reset the cursor, copy the tree with a scan, and read on.
 func (c *Cursor) Reset(ctx context.Context) error {
-	return public(c.tree.db.pipeline.ResetCursor(ctx, &c.tree.handle, c.name))
+	return public(c.tree.db.pipeline.ResetCursor(ctx, c.tree.handle, c.name))
 }

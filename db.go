@@ -17,6 +17,7 @@ import (
 
 // A DB is an open store. It holds its directory's lock until Close.
 type DB struct {
+	namespace
 	dir         *directory
 	store       *store.Store
 	pipeline    *commit.Pipeline
@@ -37,7 +38,7 @@ type DB struct {
 func Open(dir string, opts *Options) (*DB, error) {
 	opts = cmp.Or(opts, &Options{})
 	db := new(DB)
-	db.signal.db = db
+	db.db, db.signal.db = db, db
 	db.overrides.store, db.overrides.byName = TreeOptions{opts.Saturation, opts.Admission}, map[string]TreeOptions{}
 	if opts.Log != nil {
 		db.parts = append(db.parts, opts.Log)

@@ -3,12 +3,17 @@ package lattice
 import (
 	"cmp"
 	"fmt"
+	"time"
 )
 
 // An Entry is a key and its value.
 type Entry struct {
 	Key   string
 	Value []byte
+	// TTL is how long the entry lasts. In a write, zero leaves that to the [TTL] option and
+	// then to the tree's default, and [Forever] means that it never expires. From a read it is
+	// the time that is left, or zero if it never expires.
+	TTL time.Duration
 	// Version is set by reads, and ignored by writes.
 	Version Version
 }

@@ -14,6 +14,10 @@ import (
 var (
 	// ErrSaturated is matched by every [SaturatedError].
 	ErrSaturated = fault.ErrSaturated
+	// ErrQuotaExceeded is matched by every [QuotaExceededError].
+	ErrQuotaExceeded = fault.ErrQuotaExceeded
+	// ErrPaused reports a write to a tree of a tenant that is paused.
+	ErrPaused = fault.ErrPaused
 	// ErrTooLarge reports a key, value, batch or name past its limit.
 	ErrTooLarge = fault.ErrTooLarge
 	// ErrInvalid reports a name or an option that can never be right.
@@ -28,7 +32,8 @@ var (
 	ErrNotFound = fault.ErrNotFound
 	// ErrCorrupt reports stored data that is damaged or missing, and names the file.
 	ErrCorrupt = fault.ErrCorrupt
-	// ErrCursorGap reports a cursor whose next batch is no longer in the log.
+	// ErrCursorGap reports a cursor whose next batch is no longer in the log, or whose
+	// alias has been swapped.
 	ErrCursorGap = fault.ErrCursorGap
 	// ErrLocked reports a directory that is open already, in this process or another.
 	ErrLocked = fault.ErrLocked
@@ -58,10 +63,42 @@ func (e *SaturatedError) Error() string {
 // Unwrap returns [ErrSaturated].
 func (e *SaturatedError) Unwrap() error { return ErrSaturated }
 
+// A QuotaExceededError is a call refused by a limit. Nothing was written.
+type QuotaExceededError struct {
+	// Tenant is empty if the limit is the tree's own.
+	Tree, Tenant string
+	Dimension    Dimension
+	// Current is the usage, and Requested what the call would have added to it.
+	Current, Requested, Limit int64
+	// RetryAfter is how long to wait for a rate or for memory. It is zero if waiting cannot
+	// help: something must be deleted, or the limit raised.
+	RetryAfter time.Duration
+}
+
+func (e *QuotaExceededError) Error() string {
+	who, advice := fmt.Sprintf("tree %q", e.Tree), "delete something, or raise the limit"
+	if e.Tenant != "" {
+		who = fmt.Sprintf("tenant %q", e.Tenant)
+	}
+	if e.RetryAfter > 0 {
+		advice = fmt.Sprintf("retry after %v", max(e.RetryAfter.Round(time.Millisecond), time.Millisecond))
+	} else if e.Limit == 0 {
+		advice = "raise the limit"
+	}
+	return fmt.Sprintf("%v: %s is at %d of %d %v, and asked for %d more; %s",
+		ErrQuotaExceeded, who, e.Current, e.Limit, e.Dimension, e.Requested, advice)
+}
+
+// Unwrap returns [ErrQuotaExceeded].
+func (e *QuotaExceededError) Unwrap() error { return ErrQuotaExceeded }
+
 // public gives an error of the pipeline's its exported type.
 func public(err error) error {
 	if refusal, ok := errors.AsType[*commit.Refusal](err); ok {
 		return (*SaturatedError)(refusal)
+	}
+	if excess, ok := errors.AsType[*commit.Excess](err); ok {
+		return (*QuotaExceededError)(excess)
 	}
 	return err
 }
@@ -84,19 +121,22 @@ const (
 	SourceEnvelope = admit.SourceEnvelope
 )
 
-// IsRefusal reports whether the store declined a write and wrote nothing: for
-// pressure, for its size, or because the store is closed. It is false for an
-// unknown outcome, whatever that wraps.
+// IsRefusal reports whether the store declined a call and wrote nothing: for
+// pressure, a limit, a pause or its size, or because the store is closed. It is false
+// for an unknown outcome, whatever that wraps.
 func IsRefusal(err error) bool {
-	return !errors.Is(err, ErrOutcomeUnknown) &&
-		(errors.Is(err, ErrSaturated) || errors.Is(err, ErrTooLarge) || errors.Is(err, ErrClosed))
+	is := func(target error) bool { return errors.Is(err, target) }
+	return !is(ErrOutcomeUnknown) && (is(ErrSaturated) || is(ErrQuotaExceeded) || is(ErrPaused) || is(ErrTooLarge) || is(ErrClosed))
 }
 
-// RetryAfter returns how long to wait before making a refused write again. It
+// RetryAfter returns how long to wait before making a refused call again. It
 // reports false if waiting cannot help.
 func RetryAfter(err error) (time.Duration, bool) {
 	if e, ok := errors.AsType[*SaturatedError](err); ok && IsRefusal(err) {
 		return e.RetryAfter, true
+	}
+	if e, ok := errors.AsType[*QuotaExceededError](err); ok && IsRefusal(err) {
+		return e.RetryAfter, e.RetryAfter > 0
 	}
 	return 0, false
 }

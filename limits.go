@@ -3,6 +3,7 @@ package lattice
 import (
 	"fmt"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -44,22 +45,33 @@ func checkEntry(key string, value []byte) error {
 	return nil
 }
 
-// checkBatch returns the size of the entries' keys and values.
-func checkBatch(entries []Entry) (size int, err error) {
+func checkTTL(ttl time.Duration) error {
+	if ttl < 0 {
+		return fmt.Errorf("%w: a TTL cannot be negative, as %v is", ErrInvalid, ttl)
+	}
+	return nil
+}
+
+// checkBatch returns the cost of some entries, and whether any has a TTL.
+func checkBatch(entries []Entry) (cost int64, hasTTLs bool, err error) {
+	size := 0
 	if len(entries) > MaxBatchEntries {
-		return 0, tooLarge("a batch", len(entries), "entries", MaxBatchEntries)
+		return 0, false, tooLarge("a batch", len(entries), "entries", MaxBatchEntries)
 	}
 	for i := range entries {
 		e := &entries[i]
-		if err := checkEntry(e.Key, e.Value); err != nil {
-			return 0, fmt.Errorf("%w (entry %d)", err, i)
+		if err = checkEntry(e.Key, e.Value); err == nil && e.TTL != 0 {
+			hasTTLs, err = true, checkTTL(e.TTL)
+		}
+		if err != nil {
+			return 0, false, fmt.Errorf("%w (entry %d)", err, i)
 		}
 		size += len(e.Key) + len(e.Value)
 	}
 	if size > MaxBatchSize {
-		return 0, tooLarge("a batch", size, "bytes", MaxBatchSize)
+		return 0, false, tooLarge("a batch", size, "bytes", MaxBatchSize)
 	}
-	return size, nil
+	return batch.Cost(len(entries), int64(size)), hasTTLs, nil
 }
 
 func (r Range) check() error {

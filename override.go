@@ -31,7 +31,7 @@ func (t *Tree) Options() TreeOptions {
 	o := &t.db.overrides
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return o.ofLocked(t.Name())
+	return o.ofLocked(t.db.pipeline.Resolve(t.handle))
 }
 
 // Override changes some of the tree's options, and leaves the rest as they are:
@@ -39,8 +39,9 @@ func (t *Tree) Options() TreeOptions {
 //	err := tree.Override(func(o *lattice.TreeOptions) { o.Admission.WaitBudget = time.Second })
 //
 // The change applies at once, to writes that are already waiting too. It belongs
-// to the name, creates no tree, and lasts until Close. If any option is invalid,
-// nothing changes. The function must do nothing but edit its argument.
+// to the name, or to the one that an alias leads to; creates no tree; and lasts until
+// Close. If any option is invalid, nothing changes. The function must do nothing but
+// edit its argument.
 func (t *Tree) Override(edit func(*TreeOptions)) error {
 	if t.db.closed.Load() {
 		return ErrClosed
@@ -48,7 +49,8 @@ func (t *Tree) Override(edit func(*TreeOptions)) error {
 	o := &t.db.overrides
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	own := o.ofLocked(t.Name())
+	name := t.db.pipeline.Resolve(t.handle)
+	own := o.ofLocked(name)
 	edit(&own)
 
 	var c checker
@@ -57,11 +59,11 @@ func (t *Tree) Override(edit func(*TreeOptions)) error {
 	if c.errs != nil {
 		return errors.Join(c.errs...)
 	}
-	if o.byName[t.Name()] = own; own == o.store {
-		delete(o.byName, t.Name())
+	if o.byName[name] = own; own == o.store {
+		delete(o.byName, name)
 		policy = nil
 	}
-	t.db.pipeline.SetPolicy(t.Name(), policy)
+	t.db.pipeline.SetPolicy(name, policy)
 	return nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"iter"
+	"time"
 
 	"github.com/lattice-kv/lattice/internal/batch"
 	"github.com/lattice-kv/lattice/internal/store"
@@ -25,15 +26,33 @@ func (t *Tree) GetEntry(ctx context.Context, key string) (Entry, error) {
 	if err := checkEntry(key, nil); err != nil {
 		return Entry{}, err
 	}
-	id, ok := t.db.pipeline.ID(&t.handle)
-	if !ok {
-		return Entry{}, ErrNotFound
-	}
-	e, err := t.db.store.Get(id, key)
+	var e store.Entry
+	err := t.read(1, func(id batch.TreeID) (err error) {
+		if id == 0 {
+			return ErrNotFound
+		}
+		e, err = t.db.store.Get(id, key)
+		return err
+	})
 	if err != nil {
 		return Entry{}, err
 	}
 	return t.db.entry(&e), nil
+}
+
+// read charges for a read of some ops, and makes it under the tree's id, which is zero if it
+// has none. It does so again if the name has turned to another tree meanwhile.
+func (t *Tree) read(ops int, from func(batch.TreeID) error) error {
+	p := t.db.pipeline
+	if err := p.ChargeRead(t.handle, ops); err != nil {
+		return public(err)
+	}
+	for {
+		id := p.ID(t.handle)
+		if err := from(id); p.ID(t.handle) == id {
+			return err
+		}
+	}
 }
 
 // GetMany returns the values of those keys that have one, all as of one moment.
@@ -50,10 +69,14 @@ func (t *Tree) GetMany(ctx context.Context, keys []string) (map[string][]byte, e
 		}
 	}
 	values := make(map[string][]byte, len(keys))
-	if id, ok := t.db.pipeline.ID(&t.handle); ok {
-		if err := t.db.store.GetMany(ctx, id, keys, func(e store.Entry) { values[e.Key] = e.Value }); err != nil {
-			return nil, err
+	err := t.read(len(keys), func(id batch.TreeID) error {
+		if clear(values); id == 0 {
+			return nil
 		}
+		return t.db.store.GetMany(ctx, id, keys, func(e store.Entry) { values[e.Key] = e.Value })
+	})
+	if err != nil {
+		return nil, err
 	}
 	return values, nil
 }
@@ -64,39 +87,57 @@ func (t *Tree) GetMany(ctx context.Context, keys []string) (map[string][]byte, e
 // The loop may write to the store, and may take as long as it likes: a slow scan
 // holds up no writer, and keeps little but disk space from being freed.
 //
+// Under its tenant's limit on ops, a scan can be refused at its start. Later it waits.
+//
 // A scan steps over each recently deleted key in its range. To consume a tree as
 // a queue, start From the last key taken, or remove keys with [Tree.DeleteRange].
 func (t *Tree) Scan(ctx context.Context, r Range) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
-		if id, ok := t.db.pipeline.ID(&t.handle); ok {
-			t.db.scan(ctx, id, r, yield)
-		} else if err := cmp.Or(t.db.usable(ctx), r.check()); err != nil {
+		if err := t.each(ctx, r, yield); err != nil {
 			yield(Entry{}, err)
 		}
 	}
 }
 
-func (db *DB) scan(ctx context.Context, id batch.TreeID, r Range, yield func(Entry, error) bool) {
-	if err := db.each(ctx, id, r, yield); err != nil {
-		yield(Entry{}, err)
-	}
-}
+// PageEntries is how many entries of a scan count as one op of a tenant's rate.
+const PageEntries = 1000
 
 // each yields entries until the range ends, yield declines or there is an error.
-func (db *DB) each(ctx context.Context, id batch.TreeID, r Range, yield func(Entry, error) bool) error {
+func (t *Tree) each(ctx context.Context, r Range, yield func(Entry, error) bool) error {
+	db := t.db
 	from, to, ok := r.bounds()
 	if err := cmp.Or(db.usable(ctx), r.check()); err != nil || !ok {
 		return err
 	}
-	scan, err := db.store.Scan(id, from, to, r.Reverse)
-	if err != nil {
+	var scan *store.Scan
+	end := func() {
+		if scan != nil {
+			scan.Close()
+			scan = nil
+		}
+	}
+	defer end()
+	err := t.read(1, func(id batch.TreeID) (err error) {
+		if end(); id != 0 {
+			scan, err = db.store.Scan(id, from, to, r.Reverse)
+		}
+		return err
+	})
+	if scan == nil {
 		return err
 	}
-	defer scan.Close()
 	var e store.Entry
-	for {
-		if ok, err := scan.Next(&e); !ok || !yield(db.entry(&e), nil) {
+	for n := 0; ; n++ {
+		if ok, err := scan.Next(&e); !ok {
 			return err
+		}
+		if n > 0 && n%PageEntries == 0 {
+			if err := db.pipeline.ChargePage(ctx, t.handle); err != nil {
+				return public(err)
+			}
+		}
+		if !yield(db.entry(&e), nil) {
+			return nil
 		}
 		if err := db.usable(ctx); err != nil {
 			return err
@@ -105,7 +146,16 @@ func (db *DB) each(ctx context.Context, id batch.TreeID, r Range, yield func(Ent
 }
 
 func (db *DB) entry(e *store.Entry) Entry {
-	return Entry{Key: e.Key, Value: e.Value, Version: Version{Clock: e.Clock, Origin: db.dir.origin}}
+	entry := Entry{Key: e.Key, Value: e.Value, Version: Version{Clock: e.Clock, Origin: db.dir.origin}}
+	if e.Deadline != 0 {
+		entry.TTL = db.timeLeft(e.Deadline)
+	}
+	return entry
+}
+
+// timeLeft is never zero, which would mean that there is no deadline.
+func (db *DB) timeLeft(deadline int64) time.Duration {
+	return time.Duration(max(deadline-db.store.Clock().Now(), 1))
 }
 
 // usable returns the error of a call that cannot go on.

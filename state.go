@@ -59,4 +59,4 @@ type Change struct {
 
 // State returns the pressure that a write to the tree would meet. It is cheap
 // enough to call before every write.
-func (t *Tree) State() State { return t.db.pipeline.State(&t.handle) }
+func (t *Tree) State() State { return t.db.pipeline.State(t.handle) }

@@ -42,7 +42,8 @@ type Condition struct {
 
 // A Culprit is a tree that writes too much, or a cursor that reads too little.
 type Culprit struct {
-	Tree string
+	// Tenant is empty if the tree has none.
+	Tree, Tenant string
 	// Bytes is what the tree has queued, and has written lately.
 	Bytes int64
 	// Cursor is empty if the tree itself is to blame.
@@ -130,14 +131,14 @@ func condition(r *commit.Report, cause Cause) Condition {
 
 // culprits returns a tree's part in a cause that applies to it.
 func culprits(t *commit.TreeReport, cause Cause) (found []Culprit) {
-	itself := Culprit{Tree: t.Name, Bytes: t.QueuedBytes + t.RecentBytes}
+	itself := Culprit{Tree: t.Name, Tenant: t.Tenant, Bytes: t.QueuedBytes + t.RecentBytes}
 	switch cause {
 	case CauseAdmissionDepth, CauseBacklog:
 		found = append(found, itself)
 	case CauseMaterialiserDrainLag:
 		for _, h := range t.Laggards {
 			if h.Name != "" || t.OverShare {
-				found = append(found, Culprit{Tree: t.Name, Bytes: itself.Bytes, Cursor: h.Name, Lag: h.Lag})
+				found = append(found, Culprit{Tree: t.Name, Tenant: t.Tenant, Bytes: itself.Bytes, Cursor: h.Name, Lag: h.Lag})
 			}
 		}
 	case CauseDiskSpace:
@@ -146,7 +147,7 @@ func culprits(t *commit.TreeReport, cause Cause) (found []Culprit) {
 		}
 		for _, c := range cursorsOf(t) {
 			if c.HoldsLog {
-				found = append(found, Culprit{Tree: t.Name, Bytes: itself.Bytes, Cursor: c.Name, Lag: c.Lag})
+				found = append(found, Culprit{Tree: t.Name, Tenant: t.Tenant, Bytes: itself.Bytes, Cursor: c.Name, Lag: c.Lag})
 			}
 		}
 	}
@@ -177,7 +178,7 @@ type TreeStatus struct {
 
 // Status describes the tree as it is now. It never waits for the disk.
 func (t *Tree) Status() TreeStatus {
-	r := t.db.pipeline.ReportTree(&t.handle)
+	r := t.db.pipeline.ReportTree(t.handle)
 	s := TreeStatus{
 		State: r.Verdict.State, Cause: r.Verdict.Cause, Age: r.Now - r.Verdict.Since,
 		QueuedWrites: r.QueuedWrites, QueuedBytes: r.QueuedBytes,

@@ -1,14 +1,30 @@
 package lattice
 
 import (
+	"cmp"
 	"context"
+	"time"
 
 	"github.com/lattice-kv/lattice/internal/batch"
 	"github.com/lattice-kv/lattice/internal/commit"
 )
 
 // A WriteOption changes how one write is made.
-type WriteOption struct{ noWait bool }
+type WriteOption struct {
+	noWait bool
+	ttl    time.Duration
+}
+
+func merged(opts []WriteOption) (all WriteOption) {
+	for _, o := range opts {
+		all = WriteOption{all.noWait || o.noWait, cmp.Or(o.ttl, all.ttl)}
+	}
+	return all
+}
+
+// TTL has what is set expire after some time. From that instant no read sees it and no
+// limit counts it. Zero leaves it to the tree's default, and [Forever] means never.
+func TTL(d time.Duration) WriteOption { return WriteOption{ttl: d} }
 
 // NoWait has a write refused at once if it meets a shut gate or a backlog.
 // A write that is let in is not paced. It still waits for its sync, and is refused
@@ -24,22 +40,24 @@ func (t *Tree) Set(ctx context.Context, key string, value []byte, opts ...WriteO
 // SetMany stores all the entries or none, and readers see them all at once. If a
 // key is repeated, its last value wins.
 func (t *Tree) SetMany(ctx context.Context, entries []Entry, opts ...WriteOption) error {
-	size, err := checkBatch(entries)
+	cost, hasTTLs, err := checkBatch(entries)
 	if err != nil {
 		return err
 	}
 	if len(entries) == 0 {
 		return t.db.usable(ctx)
 	}
-	w := commit.Write{Ops: sets(entries), Cost: batch.Cost(len(entries), int64(size)), Effect: commit.Creates}
+	w := commit.Write{Ops: sets(entries), Cost: cost, HasTTLs: hasTTLs, Effect: commit.Creates}
 	return t.write(ctx, &w, opts)
 }
 
 // sets presents a caller's entries as a batch, without copying them.
 type sets []Entry
 
-func (s sets) Len() int          { return len(s) }
-func (s sets) At(i int) batch.Op { return batch.Op{Kind: batch.Set, Key: s[i].Key, Value: s[i].Value} }
+func (s sets) Len() int { return len(s) }
+func (s sets) At(i int) batch.Op {
+	return batch.Op{Kind: batch.Set, Key: s[i].Key, Value: s[i].Value, TTL: s[i].TTL}
+}
 
 // Delete removes a key. It is not an error if the key has no value.
 func (t *Tree) Delete(ctx context.Context, key string, opts ...WriteOption) error {
@@ -69,10 +87,12 @@ func (t *Tree) writeOne(ctx context.Context, op batch.Op, effect commit.Effect, 
 
 // write is the way of every mutation into the pipeline.
 func (t *Tree) write(ctx context.Context, w *commit.Write, opts []WriteOption) error {
-	for _, o := range opts {
-		w.NoWait = w.NoWait || o.noWait
+	o := merged(opts)
+	if err := checkTTL(o.ttl); err != nil {
+		return err
 	}
-	receipt, err := t.db.pipeline.Submit(ctx, &t.handle, w)
+	w.NoWait, w.TTL = o.noWait, o.ttl
+	receipt, err := t.db.pipeline.Submit(ctx, t.handle, w)
 	if err != nil {
 		return public(err)
 	}

@@ -3,6 +3,7 @@ package lattice
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 
@@ -19,7 +20,9 @@ const writerBytes = 256 << 10
 //
 // A Writer is never refused for pressure. It holds up to 512 KiB, or two larger
 // writes, and then blocks until the tree takes more. It outlasts a failing disk too,
-// so what it reports as durable is exact.
+// so what it reports as durable is exact. It waits for a tenant's rates and memory. A
+// cap or a pause ends it at the first write that is refused: that is the one after
+// [Writer.Durable], no later one is made, and its calls return the refusal.
 //
 // It may be used from several goroutines: say, one that writes, and one that waits
 // and acknowledges.
@@ -47,9 +50,9 @@ func (t *Tree) NewWriter() *Writer {
 
 // Set takes a write and returns its number: 1, 2, 3 and so on. The write is not yet
 // durable. After an error it has not been taken; the context bounds only the wait
-// for room.
-func (w *Writer) Set(ctx context.Context, key string, value []byte) (int64, error) {
-	return w.takeOne(ctx, batch.Op{Kind: batch.Set, Key: key, Value: value})
+// for room. Of the options, only [TTL] applies.
+func (w *Writer) Set(ctx context.Context, key string, value []byte, opts ...WriteOption) (int64, error) {
+	return w.takeOne(ctx, batch.Op{Kind: batch.Set, Key: key, Value: value, TTL: merged(opts).ttl})
 }
 
 // Delete is like Set, for the removal of a key.
@@ -58,64 +61,65 @@ func (w *Writer) Delete(ctx context.Context, key string) (int64, error) {
 }
 
 // SetMany is like Set, for entries that land together or not at all.
-func (w *Writer) SetMany(ctx context.Context, entries []Entry) (int64, error) {
-	size, err := checkBatch(entries)
-	if err != nil {
+func (w *Writer) SetMany(ctx context.Context, entries []Entry, opts ...WriteOption) (int64, error) {
+	ttl := merged(opts).ttl
+	cost, _, err := checkBatch(entries)
+	if err = cmp.Or(err, checkTTL(ttl)); err != nil {
 		return 0, err
 	}
-	return w.take(ctx, batch.Cost(len(entries), int64(size)), func(b *batch.Buffer) {
-		for i := range entries {
-			b.Add(sets(entries).At(i))
-		}
+	return w.take(ctx, cost, len(entries), func(i int) batch.Op {
+		op := sets(entries).At(i)
+		op.TTL = cmp.Or(op.TTL, ttl)
+		return op
 	})
 }
 
 func (w *Writer) takeOne(ctx context.Context, op batch.Op) (int64, error) {
-	if err := checkEntry(op.Key, op.Value); err != nil {
+	if err := cmp.Or(checkEntry(op.Key, op.Value), checkTTL(op.TTL)); err != nil {
 		return 0, err
 	}
-	return w.take(ctx, op.Cost(), func(b *batch.Buffer) { b.Add(op) })
+	return w.take(ctx, op.Cost(), 1, func(int) batch.Op { return op })
 }
 
-func (w *Writer) take(ctx context.Context, cost int64, add func(*batch.Buffer)) (int64, error) {
+func (w *Writer) take(ctx context.Context, cost int64, ops int, at func(int) batch.Op) (int64, error) {
 	if err := w.tree.db.usable(ctx); err != nil {
 		return 0, err
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	err := w.awaitLocked(ctx, func() bool {
-		return w.closed || w.filling.Len() == 0 || w.filling.Cost()+cost <= writerBytes
+		return w.closed || w.filling.Writes() == 0 || w.filling.Cost()+cost <= writerBytes && w.filling.Writes() < writerBytes/16
 	})
-	if w.closed || w.err != nil {
-		return 0, ErrClosed // Nothing but the store's closing fails a writer.
-	} else if err != nil {
+	switch {
+	case IsRefusal(w.err) && !w.closed:
+		return 0, w.err
+	case w.closed || w.err != nil:
+		return 0, ErrClosed // Nothing else fails a writer.
+	case err != nil:
 		return 0, err
 	}
-	add(w.filling)
+	w.filling.Add(ops, at)
 	if w.taken++; w.spare != nil {
 		go w.drain(w.swapLocked(w.spare))
 	}
 	return w.taken, nil
 }
 
-// swapLocked returns the full buffer, and the number of the last write in it.
-func (w *Writer) swapLocked(empty *batch.Buffer) (full *batch.Buffer, last int64) {
+// swapLocked returns the full buffer.
+func (w *Writer) swapLocked(empty *batch.Buffer) (full *batch.Buffer) {
 	full, w.filling, w.spare = w.filling, empty, nil
-	return full, w.taken
+	return full
 }
 
 // drain writes buffers, one at a time, until there is nothing to write.
-func (w *Writer) drain(full *batch.Buffer, last int64) {
+func (w *Writer) drain(full *batch.Buffer) {
 	for full != nil {
-		err := w.write(full)
+		err := w.write(full, 0, full.Writes())
 		full.Reset(2 * writerBytes)
 
 		w.mu.Lock()
-		if w.err = err; err == nil {
-			w.durable = last
-		}
-		if err == nil && w.taken > last {
-			full, last = w.swapLocked(full)
+		if w.err = err; err == nil && w.taken > w.durable {
+			full = w.swapLocked(full)
 		} else {
 			full, w.spare = nil, full
 		}
@@ -124,12 +128,32 @@ func (w *Writer) drain(full *batch.Buffer, last int64) {
 	}
 }
 
-func (w *Writer) write(b *batch.Buffer) error {
-	write := commit.Write{Ops: b, Cost: b.Cost(), Patient: true}
-	if b.HasSets() {
+// write makes the writes of a buffer in [from, to). If a limit refuses them together it
+// tries each half, so that the first to fail is one that would have failed alone.
+func (w *Writer) write(b *batch.Buffer, from, to int) error {
+	err := w.submit(b.Join(from, to), to-from > 1)
+	if mid := (from + to) / 2; mid > from &&
+		(errors.Is(err, commit.ErrDivide) || errors.Is(err, ErrQuotaExceeded) || errors.Is(err, ErrTooLarge)) {
+		if err := w.write(b, from, mid); err != nil {
+			return err
+		}
+		return w.write(b, mid, to)
+	}
+	if err == nil {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.durable += int64(to - from)
+		w.wakeLocked()
+	}
+	return err
+}
+
+func (w *Writer) submit(ops *batch.Joined, divisible bool) error {
+	write := commit.Write{Ops: ops, Cost: ops.Cost, HasTTLs: ops.HasTTLs, Patient: true, Divisible: divisible}
+	if ops.HasSets {
 		write.Effect = commit.Creates
 	}
-	for b.Len() > 0 {
+	for ops.Len() > 0 {
 		err := w.tree.write(w.ctx, &write, nil)
 		pause, retry := RetryAfter(err)
 		if !retry {
@@ -194,7 +218,7 @@ func (w *Writer) Durable() int64 {
 }
 
 // Wait returns nil once the write with a number is durable, which need not have been
-// made yet. If it has been, an error matches [ErrOutcomeUnknown].
+// made yet. If it has been, an error is a limit's refusal, or matches [ErrOutcomeUnknown].
 func (w *Writer) Wait(ctx context.Context, number int64) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -213,6 +237,8 @@ func (w *Writer) waitLocked(ctx context.Context, number int64) error {
 	switch {
 	case w.durable >= number:
 		return nil
+	case IsRefusal(w.err) && !errors.Is(w.err, ErrClosed):
+		return w.err
 	case number > w.taken:
 		return cmp.Or(err, ErrClosed)
 	}

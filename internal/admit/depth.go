@@ -15,10 +15,12 @@ func (q *Queue[W]) Wait(l *Lane[W], cost int64, now time.Duration) (wait time.Du
 	if q.held && !q.quiet(l, ahead+cost) {
 		wait = max(now-q.roomAt, 1)
 	}
+	// While this lane empties, each other one of its party is served as much, if it has
+	// it; and each other party as much as they all are.
+	ahead = min(ahead+(ahead+min(cost, minGroupBytes))*(l.width()-1), l.party().bytes)
 	// A quiet lane goes in the next group, however slowly the others drain.
 	if ahead > minGroupBytes || ahead > 0 && !q.quiet(l, ahead) {
-		// While this lane empties, each other one is served as much, if it has it.
-		wait = max(wait, q.meter.time(min(ahead*int64(len(q.lanes)), q.bytes)))
+		wait = max(wait, q.meter.time(min(ahead*int64(q.parties.len()), q.bytes)))
 	}
 	// A head that has waited longer than any healthy append shows a stall that
 	// the meter has yet to measure.
@@ -73,7 +75,7 @@ func (q *Queue[W]) Depth(l *Lane[W], laneCount int, now time.Duration) (depth fl
 	}
 	return min(1, max(
 		float64(peak.count)/float64(laneCount),
-		float64(peak.bytes)*float64(max(len(q.lanes), 1))/float64(q.limits.Bytes),
+		float64(peak.bytes)*float64(int64(max(q.parties.len(), 1))*l.width())/float64(q.limits.Bytes),
 		float64(max(q.Wait(l, 0, now), l.headWait(now)))/float64(windowTime),
 	)), full
 }

@@ -1,9 +1,6 @@
 package admit
 
-import (
-	"math"
-	"time"
-)
+import "time"
 
 // A Ticket is a write's place in a lane. W is whatever the caller knows it by.
 type Ticket[W any] struct {
@@ -56,15 +53,17 @@ func (l *list[W]) remove(t *Ticket[W]) {
 
 // A Lane is the queue of one tree. The zero value is empty, with its gate open.
 type Lane[W any] struct {
+	// Party is set before its first use, unless it is to be a party by itself.
+	Party *Party[W]
+	// Singly keeps it to one ticket in each group.
+	Singly bool
+
 	ready  list[W] // past the gate
 	parked list[W] // at the gate, or behind others that are
 	gate   Gate
 
-	served int64 // virtual time: bytes taken, brought up to the queue's when it wakes
-	index  int   // in the heap, while it has tickets
-
-	round            int64 // the round that used counts
-	used, usedBefore int64
+	place   place[*Lane[W]]
+	resting bool // it has had its one ticket in the group being taken
 
 	peak    load // since the last Depth
 	swamped bool
@@ -79,35 +78,41 @@ func (l *Lane[W]) Len() int { return l.ready.count + l.parked.count }
 // Bytes returns the cost of its tickets.
 func (l *Lane[W]) Bytes() int64 { return l.ready.bytes + l.parked.bytes }
 
-// turn returns the virtual time at which the lane's next ticket, or the first
-// piece of it, would be done. So a small write need not wait for a round of large
-// ones. A lane with nothing past the gate comes last.
-func (l *Lane[W]) turn() int64 {
-	if l.ready.head == nil {
-		return math.MaxInt64
+// Waiting appends the writes of its tickets to a slice.
+func (l *Lane[W]) Waiting(all []W) []W {
+	for _, t := range l.tickets(nil) {
+		all = append(all, t.Write)
 	}
-	return l.served + min(l.ready.head.left, minGroupBytes)
+	return all
 }
 
-// laneHeap orders lanes by their turns.
-type laneHeap[W any] []*Lane[W]
-
-func (h laneHeap[W]) Len() int           { return len(h) }
-func (h laneHeap[W]) Less(i, j int) bool { return h[i].turn() < h[j].turn() }
-
-func (h laneHeap[W]) Swap(i, j int) {
-	h[i], h[j] = h[j], h[i]
-	h[i].index, h[j].index = i, j
+// next returns the size of its next ticket, or of the first piece of it.
+func (l *Lane[W]) next() int64 {
+	if l.ready.head == nil || l.resting {
+		return noTurn
+	}
+	return min(l.ready.head.left, minGroupBytes)
 }
 
-func (h *laneHeap[W]) Push(x any) {
-	l := x.(*Lane[W])
-	l.index, *h = len(*h), append(*h, l)
+// A Party is the lanes that share one turn: those of a tenant. The zero value is empty.
+type Party[W any] struct {
+	lanes rota[*Lane[W]]
+	place place[*Party[W]]
+	count int
+	bytes int64
 }
 
-func (h *laneHeap[W]) Pop() any {
-	last := len(*h) - 1
-	l := (*h)[last]
-	(*h)[last], *h = nil, (*h)[:last]
-	return l
+func (l *Lane[W]) party() *Party[W] {
+	if l.Party == nil {
+		l.Party = new(Party[W])
+	}
+	return l.Party
+}
+
+// width returns how many of its party's lanes have tickets, counting the lane itself.
+func (l *Lane[W]) width() int64 {
+	if l.Idle() {
+		return int64(l.party().lanes.len()) + 1
+	}
+	return int64(l.party().lanes.len())
 }

@@ -38,7 +38,7 @@ func (q *Queue[W]) Offer(t *Ticket[W], l *Lane[W], terms Terms, evicted func(W))
 		l.refused(false)
 		return false
 	}
-	if !q.makeRoom(t.Cost, count, bytes, evicted) {
+	if !q.makeRoom(l, t.Cost, count, bytes, evicted) {
 		l.refused(true)
 		return false
 	}
@@ -50,32 +50,20 @@ func (q *Queue[W]) Offer(t *Ticket[W], l *Lane[W], terms Terms, evicted func(W))
 	return true
 }
 
-// makeRoom makes room for a ticket that has so many others ahead of it.
-func (q *Queue[W]) makeRoom(cost int64, count int, bytes int64, evicted func(W)) bool {
+// makeRoom makes room for a ticket that has so many others ahead of it in its lane.
+func (q *Queue[W]) makeRoom(l *Lane[W], cost int64, count int, bytes int64, evicted func(W)) bool {
 	for {
-		var (
-			size       func(*Lane[W]) int64
-			own, total int64
-		)
+		var size measure
 		switch {
 		case q.count >= q.limits.Count:
-			size, own, total = func(l *Lane[W]) int64 { return int64(l.Len()) }, int64(count+1), int64(q.count)
+			size = func(count int, _ int64) int64 { return int64(count) }
 		case q.bytes-q.credit+q.charge(cost) > q.limits.Bytes:
-			size, own, total = (*Lane[W]).Bytes, bytes+cost, q.bytes
+			size = func(_ int, bytes int64) int64 { return bytes }
 		default:
 			return true
 		}
-		// Testing against the mean turns a flood away without a search.
-		if count > 0 && own > total/int64(len(q.lanes)) {
-			return false
-		}
-		longest := q.lanes[0]
-		for _, other := range q.lanes {
-			if size(other) > size(longest) {
-				longest = other
-			}
-		}
-		if size(longest) <= own {
+		longest := q.longerThan(l, size(count+1, bytes+cost), count > 0, size)
+		if longest == nil {
 			return false
 		}
 		victim := cmp.Or(longest.parked.tail, longest.ready.tail)
@@ -83,6 +71,30 @@ func (q *Queue[W]) makeRoom(cost int64, count int, bytes int64, evicted func(W))
 		q.Remove(victim)
 		evicted(victim.Write)
 	}
+}
+
+// A measure picks the limit that has been reached.
+type measure func(count int, bytes int64) int64
+
+// longerThan returns the lane that must give way to one that would have some size:
+// the longest of a longer party or, failing that, a longer one of its own. Testing
+// against the means turns a flood away without a search.
+func (q *Queue[W]) longerThan(l *Lane[W], own int64, hasTickets bool, size measure) *Lane[W] {
+	ofLane := func(l *Lane[W]) int64 { return size(l.Len(), l.Bytes()) }
+	ofParty := func(p *Party[W]) int64 { return size(p.count, p.bytes) }
+	p := l.party()
+	withOthers := own + ofParty(p) - ofLane(l)
+	if !hasTickets && withOthers == own || withOthers <= size(q.count, q.bytes)/int64(q.parties.len()) {
+		if longest := q.parties.longest(ofParty); ofParty(longest) > withOthers {
+			return longest.lanes.longest(ofLane)
+		}
+	}
+	if p.count > 0 && (!hasTickets || own <= ofParty(p)/int64(p.lanes.len())) {
+		if longest := p.lanes.longest(ofLane); ofLane(longest) > own {
+			return longest
+		}
+	}
+	return nil
 }
 
 // charge returns what a ticket counts for against the limit on bytes. One that

@@ -3,11 +3,12 @@
 // of a monotonic clock.
 //
 // Each tree has a Lane, in which its writes pass a Gate and keep their order.
-// Between lanes the one that will have been served the fewest bytes goes first.
+// The lanes of a tenant are one Party. The party that will have been served the
+// fewest bytes goes first, and within it the lane that will have.
 package admit
 
 import (
-	"container/heap"
+	"iter"
 	"slices"
 	"time"
 )
@@ -23,22 +24,20 @@ type Limits struct {
 
 // A Queue holds the writes that are waiting to be sequenced.
 type Queue[W any] struct {
-	limits Limits
-	lanes  laneHeap[W] // those with tickets
-	count  int
-	ready  int // of count, those past their gates
-	bytes  int64
-	credit int64 // the part of bytes that is not charged to the limit
-	served int64 // the virtual time of the last lane served
-	meter  meter
+	limits  Limits
+	parties rota[*Party[W]]
+	count   int
+	ready   int // of count, those past their gates
+	bytes   int64
+	credit  int64 // the part of bytes that is not charged to the limit
+	meter   meter
 
 	started []*Ticket[W]  // those partly taken, oldest first
 	held    bool          // the last group spent the room
 	roomAt  time.Duration // when there last was any
 
-	round           int64
-	current, before usage // in this round and the last
-	reserve         int64 // what is left of it
+	round   int64
+	reserve int64 // what is left of it
 }
 
 // NewQueue returns an empty queue.
@@ -59,10 +58,23 @@ func (q *Queue[W]) Bytes() int64 { return q.bytes }
 
 // Tickets appends every ticket to a slice.
 func (q *Queue[W]) Tickets(all []*Ticket[W]) []*Ticket[W] {
-	for _, l := range q.lanes {
+	for l := range q.lanes() {
 		all = l.tickets(all)
 	}
 	return all
+}
+
+// lanes yields those that have tickets.
+func (q *Queue[W]) lanes() iter.Seq[*Lane[W]] {
+	return func(yield func(*Lane[W]) bool) {
+		for _, p := range q.parties.places {
+			for _, l := range p.of.lanes.places {
+				if !yield(l.of) {
+					return
+				}
+			}
+		}
+	}
 }
 
 func (l *Lane[W]) tickets(all []*Ticket[W]) []*Ticket[W] {
@@ -76,36 +88,36 @@ func (l *Lane[W]) tickets(all []*Ticket[W]) []*Ticket[W] {
 
 // join puts a ticket at the end of one of its lane's lists.
 func (q *Queue[W]) join(t *Ticket[W], to *list[W], now time.Duration) {
-	l := t.lane
-	idle := l.Idle()
+	l, p := t.lane, t.lane.party()
 	to.push(t)
-	t.since = now
+	t.since, p.count, p.bytes = now, p.count+1, p.bytes+t.Cost
 	if to == &l.ready {
 		q.ready++
 		l.peak.count, l.peak.bytes = max(l.peak.count, to.count), max(l.peak.bytes, to.bytes-to.head.Cost)
 	}
-	woken := to == &l.ready && to.count == 1
-	if woken {
-		l.served = max(l.served, q.served) // A lane earns no credit by being idle.
-	}
-	if idle {
-		heap.Push(&q.lanes, l)
-	} else if woken {
-		heap.Fix(&q.lanes, l.index)
+	if to.count == 1 {
+		q.seat(l)
 	}
 }
 
 // leave is the inverse of join.
 func (q *Queue[W]) leave(t *Ticket[W]) {
-	l, from := t.lane, t.list
+	l, p, from := t.lane, t.lane.party(), t.list
 	if from.remove(t); from == &l.ready {
 		q.ready--
 	}
-	if l.Idle() {
-		heap.Remove(&q.lanes, l.index)
-	} else {
-		heap.Fix(&q.lanes, l.index)
+	p.count, p.bytes = p.count-1, p.bytes-t.Cost
+	q.seat(l)
+}
+
+// seat puts a lane that has changed, and its party, where they now belong.
+func (q *Queue[W]) seat(l *Lane[W]) {
+	p, next := l.party(), int64(noTurn)
+	p.lanes.update(&l.place, l, !l.Idle(), l.next())
+	if first, ok := p.lanes.first(); ok {
+		next = first.next()
 	}
+	q.parties.update(&p.place, p, p.count > 0, next)
 }
 
 // Remove takes a waiting ticket out of the queue.

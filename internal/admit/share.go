@@ -1,50 +1,44 @@
 package admit
 
-import "container/heap"
-
-// usage is what all lanes have taken in a round.
-type usage struct{ lanes, bytes int64 }
-
 // NewRound begins a round, and refills the reserve. A round lasts as long as an
 // arena is being filled.
-func (q *Queue[W]) NewRound() {
-	q.round, q.before, q.current, q.reserve = q.round+1, q.current, usage{}, q.limits.Reserve
-}
+func (q *Queue[W]) NewRound() { q.round, q.reserve = q.round+1, q.limits.Reserve }
 
-// used returns what a lane has taken in this round and in the last.
-func (q *Queue[W]) used(l *Lane[W]) (current, before int64) {
-	switch l.round {
-	case q.round:
-		return l.used, l.usedBefore
-	case q.round - 1:
-		return 0, l.used
+// service is how a lane came to be served.
+type service uint8
+
+const (
+	inTurn service = iota
+	hurried
+	fromReserve
+)
+
+// serve charges a lane and its party for a piece.
+func (q *Queue[W]) serve(l *Lane[W], cost int64, how service) {
+	p := l.party()
+	p.lanes.serve(&l.place, cost, q.round, how == inTurn)
+	q.parties.serve(&p.place, cost, q.round, how == inTurn)
+	if how == fromReserve {
+		q.reserve -= cost
 	}
-	return 0, 0
 }
 
-func (q *Queue[W]) serve(l *Lane[W], cost int64) {
-	if l.round != q.round {
-		l.used, l.usedBefore = q.used(l)
-		l.round = q.round
-		q.current.lanes++
-	}
-	l.served, l.used, q.current.bytes = l.served+cost, l.used+cost, q.current.bytes+cost
-	heap.Fix(&q.lanes, l.index)
-}
-
-// quiet reports whether the reserve would serve a lane so much more. With it,
-// the lane must have used under half of the round's mean, or next to nothing;
-// or else be sending nothing but deletes to a full disk.
+// quiet reports whether the reserve would serve a lane so much more. With it, its
+// party must have used little; or else it must be sending nothing but deletes to a
+// full disk. A lane that has used little in a party that has not gets only as far as
+// half of the reserve, since a party may have any number of those.
 func (q *Queue[W]) quiet(l *Lane[W], cost int64) bool {
-	used, _ := q.used(l)
-	return cost <= q.reserve &&
-		(l.gate == ShutToGrowth || used+cost <= max(q.current.bytes/(2*(q.current.lanes+1)), q.limits.Reserve/256))
+	p, trifle := l.party(), q.limits.Reserve/256
+	return cost <= q.reserve && (l.gate == ShutToGrowth || q.parties.modest(&p.place, cost, trifle, q.round) ||
+		cost <= q.reserve-q.limits.Reserve/2 && p.lanes.modest(&l.place, cost, trifle, q.round))
 }
 
-// Share returns what a lane has taken in this round and the last, and whether
-// that is as much as half of the mean, so that it answers for the backlog.
+// Share returns what a lane has taken in this round and the last, and whether it
+// answers for the backlog: it has taken as much as half of its party's mean, and the
+// party as much as half of the mean of all.
 func (q *Queue[W]) Share(l *Lane[W]) (bytes int64, over bool) {
-	current, before := q.used(l)
-	bytes = current + before
-	return bytes, bytes > 0 && 2*bytes*max(q.current.lanes, q.before.lanes) >= q.current.bytes+q.before.bytes
+	p := l.party()
+	bytes, over = p.lanes.share(&l.place, q.round)
+	_, partyOver := q.parties.share(&p.place, q.round)
+	return bytes, over && partyOver
 }

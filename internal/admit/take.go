@@ -15,15 +15,22 @@ type Share[W any] struct {
 // Room is what the stages behind the log can take now. The group may overdraw
 // it by one share. Once it is spent, only quiet lanes are served.
 func (q *Queue[W]) Take(shares []Share[W], size, room int64, now time.Duration) []Share[W] {
-	var taken int64
+	var (
+		taken   int64
+		resting []*Lane[W]
+	)
 	take := func(t *Ticket[W], cost int64) {
 		if t.left == t.Cost && cost < t.Cost {
 			t.round, q.started = q.round, append(q.started, t)
 		}
 		taken, t.left, t.since = taken+cost, t.left-cost, now
-		q.serve(t.lane, cost)
+		if l := t.lane; l.Singly {
+			l.resting, resting = true, append(resting, l)
+		}
 		if shares = append(shares, Share[W]{t.Write, cost, t.left == 0}); t.left == 0 {
 			q.Remove(t)
+		} else {
+			q.seat(t.lane)
 		}
 	}
 
@@ -31,26 +38,29 @@ func (q *Queue[W]) Take(shares []Share[W], size, room int64, now time.Duration) 
 	// outlasted a round gets half of each group, however many lanes there are.
 	hurry := len(q.started) > 0 && q.started[0].round < q.round && room > 0
 	if hurry {
-		take(q.started[0], min(q.started[0].left, size/2))
+		t := q.started[0]
+		q.serve(t.lane, min(t.left, size/2), hurried)
+		take(t, min(t.left, size/2))
 	}
-	for q.ready > 0 && taken < size {
-		l, held := q.lanes[0], taken >= room
-		if held {
-			if l = q.quietLane(); l == nil {
-				break
-			}
+	for taken < size {
+		l, how := q.nextLane(), inTurn
+		if l != nil && taken >= room {
+			l, how = q.quietLane(), fromReserve
+		}
+		if l == nil {
+			break
 		}
 		t := l.ready.head
 		cost := min(t.left, size-taken)
 		if cost < t.left && t.Cost <= size && !hurry {
 			break // It will fit a later group whole.
 		}
-		if held {
-			q.reserve -= cost
-		} else {
-			q.served = max(q.served, l.served)
-		}
+		q.serve(l, cost, how)
 		take(t, cost)
+	}
+	for _, l := range resting {
+		l.resting = false
+		q.seat(l)
 	}
 
 	if q.held = taken >= room; room > 0 {
@@ -60,10 +70,18 @@ func (q *Queue[W]) Take(shares []Share[W], size, room int64, now time.Duration) 
 	return shares
 }
 
+// nextLane returns the lane whose turn it is, or nil.
+func (q *Queue[W]) nextLane() (l *Lane[W]) {
+	if p, ok := q.parties.first(); ok {
+		l, _ = p.lanes.first()
+	}
+	return l
+}
+
 // quietLane returns a lane whose next ticket may draw on the reserve, or nil.
 func (q *Queue[W]) quietLane() *Lane[W] {
-	for _, l := range q.lanes {
-		if l.ready.head != nil && q.quiet(l, l.ready.head.left) {
+	for l := range q.lanes() {
+		if l.next() != noTurn && q.quiet(l, l.ready.head.left) {
 			return l
 		}
 	}

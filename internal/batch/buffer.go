@@ -1,47 +1,76 @@
 package batch
 
-import "unsafe"
+import (
+	"time"
+	"unsafe"
+)
 
-// A Buffer is a batch that holds copies of its ops. The zero value is empty.
+// A Buffer holds copies of the ops of several writes. The zero value is empty.
 type Buffer struct {
-	data    []byte
-	ops     []bufferedOp
-	hasSets bool
+	data   []byte
+	ops    []bufferedOp
+	starts []int32 // of each write, in ops
 }
 
 type bufferedOp struct {
-	kind            Kind
+	ttl             time.Duration
 	key, value, end uint32 // offsets in data
+	kind            Kind
 }
 
-// Add copies an op, apart from its tree.
-func (b *Buffer) Add(op Op) {
-	key := uint32(len(b.data))
-	b.data = append(append(b.data, op.Key...), op.Value...)
-	b.ops = append(b.ops, bufferedOp{op.Kind, key, key + uint32(len(op.Key)), uint32(len(b.data))})
-	b.hasSets = b.hasSets || op.Kind == Set
+// Add copies a write, apart from its tree.
+func (b *Buffer) Add(n int, at func(int) Op) {
+	b.starts = append(b.starts, int32(len(b.ops)))
+	for i := range n {
+		op, key := at(i), uint32(len(b.data))
+		b.data = append(append(b.data, op.Key...), op.Value...)
+		b.ops = append(b.ops, bufferedOp{op.TTL, key, key + uint32(len(op.Key)), uint32(len(b.data)), op.Kind})
+	}
 }
 
-// Len implements Ops.
-func (b *Buffer) Len() int { return len(b.ops) }
-
-// At implements Ops. The op is valid until Reset.
-func (b *Buffer) At(i int) Op {
-	op := b.ops[i]
-	key := b.data[op.key:op.value]
-	return Op{Kind: op.kind, Key: unsafe.String(unsafe.SliceData(key), len(key)), Value: b.data[op.value:op.end]}
-}
+// Writes returns the number of its writes.
+func (b *Buffer) Writes() int { return len(b.starts) }
 
 // Cost returns the cost of its ops.
 func (b *Buffer) Cost() int64 { return Cost(len(b.ops), int64(len(b.data))) }
-
-// HasSets reports whether any of them is a Set.
-func (b *Buffer) HasSets() bool { return b.hasSets }
 
 // Reset empties the buffer, and keeps its memory if it held no more than some cost.
 func (b *Buffer) Reset(keep int64) {
 	if b.Cost() > keep {
 		*b = Buffer{}
 	}
-	*b = Buffer{data: b.data[:0], ops: b.ops[:0]}
+	*b = Buffer{data: b.data[:0], ops: b.ops[:0], starts: b.starts[:0]}
+}
+
+// Join returns the writes in [from, to) as one batch, which is valid until Reset.
+func (b *Buffer) Join(from, to int) *Joined {
+	ops := b.ops
+	if to < len(b.starts) {
+		ops = ops[:b.starts[to]]
+	}
+	j := &Joined{data: b.data, ops: ops[b.starts[from]:]}
+	for _, op := range j.ops {
+		j.Cost += Cost(1, int64(op.end-op.key))
+		j.HasSets, j.HasTTLs = j.HasSets || op.kind == Set, j.HasTTLs || op.ttl != 0
+	}
+	return j
+}
+
+// Joined is the Ops of some of a Buffer's writes.
+type Joined struct {
+	Cost             int64
+	HasSets, HasTTLs bool
+
+	data []byte
+	ops  []bufferedOp
+}
+
+// Len implements Ops.
+func (j *Joined) Len() int { return len(j.ops) }
+
+// At implements Ops.
+func (j *Joined) At(i int) Op {
+	op := j.ops[i]
+	key := j.data[op.key:op.value]
+	return Op{Kind: op.kind, Key: unsafe.String(unsafe.SliceData(key), len(key)), Value: j.data[op.value:op.end], TTL: op.ttl}
 }

@@ -56,7 +56,7 @@ func (d *Decoder) Decode(record []byte, apply func(op Op, clock uint64)) error {
 }
 
 // skips reports whether a part is of a batch that the decoder does not want. The
-// ops of a batch are all of one tree, or all of the reserved trees.
+// ops of a batch are all of one tree, unless the first is of a reserved tree.
 func (d *Decoder) skips(flags byte, body []byte) bool {
 	if d.only == nil || len(body) == 0 {
 		return false
@@ -120,6 +120,9 @@ func parseOp(b []byte) (op Op, rest []byte, ok bool) {
 			return Op{}, nil, false
 		}
 		fields[i], b = v, b[n:]
+	}
+	if op.Kind == setUntil && len(b) >= 8 {
+		op.Kind, op.Deadline, b = Set, int64(binary.LittleEndian.Uint64(b)), b[8:]
 	}
 	tree, keySize, end := fields[0], fields[1], fields[1]+fields[2]
 	if op.Kind < Set || op.Kind > DeleteRange || keySize > MaxKeySize || end > uint64(len(b)) {

@@ -6,7 +6,7 @@ import "encoding/binary"
 // final part, or several parts with the same id, of which the last is final.
 //
 //	part:  flags (1) | id (8) | length (4) | body
-//	op:    kind (1) | tree, key length, value length (uvarints) | key | value
+//	op:    kind (1) | tree, key length, value length (uvarints) | [deadline (8)] | key | value
 //
 // The bodies of a batch's parts, joined, are a run of ops. The id is a reading
 // of the store's clock; that of a final part is the batch's version.
@@ -50,9 +50,16 @@ func AppendOp(dst []byte, op Op) []byte {
 }
 
 func appendOpHeader(dst []byte, op Op) []byte {
+	if op.Deadline != 0 {
+		op.Kind = setUntil
+	}
 	dst = binary.AppendUvarint(append(dst, byte(op.Kind)), uint64(op.Tree))
 	dst = binary.AppendUvarint(dst, uint64(len(op.Key)))
-	return binary.AppendUvarint(dst, uint64(len(op.Value)))
+	dst = binary.AppendUvarint(dst, uint64(len(op.Value)))
+	if op.Deadline != 0 {
+		dst = binary.LittleEndian.AppendUint64(dst, uint64(op.Deadline))
+	}
+	return dst
 }
 
 // A Cursor is how far the encoding of a batch has got. The zero value is the

@@ -2,7 +2,10 @@
 // of batches are laid out in log records.
 package batch
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"time"
+)
 
 // TreeID identifies a tree on disk. Big-endian, it is the first PrefixSize
 // bytes of every stored key, so a tree's keys lie together and in order.
@@ -13,10 +16,14 @@ const PrefixSize = 4
 
 // Reserved trees. Users' trees lie between them.
 const (
-	Catalog TreeID = 0         // maps the names of trees to their ids
-	Cursors TreeID = 1<<32 - 2 // the places of the change feeds' cursors
-	Meta    TreeID = 1<<32 - 1 // the pin; never in the log
+	Catalog  TreeID = 0         // maps the names of trees to their ids
+	Settings TreeID = 1<<32 - 3 // limits, tenants, aliases and the expiry clock
+	Cursors  TreeID = 1<<32 - 2 // the places of the change feeds' cursors
+	Meta     TreeID = 1<<32 - 1 // the pin, and what is saved with it; never in the log
 )
+
+// TreeOf returns the tree of a stored key.
+func TreeOf(key []byte) TreeID { return TreeID(binary.BigEndian.Uint32(key)) }
 
 // AppendKey appends the stored form of a key of this tree.
 func (t TreeID) AppendKey(dst []byte, key string) []byte {
@@ -40,6 +47,8 @@ const (
 	Set         Kind = 1
 	Delete      Kind = 2
 	DeleteRange Kind = 3 // from Key up to Value; an empty Value is the end of the tree
+
+	setUntil Kind = 4 // in the log only: a Set with a deadline
 )
 
 // An Op is one change to one tree. It may point into a caller's memory.
@@ -48,6 +57,10 @@ type Op struct {
 	Tree  TreeID
 	Key   string
 	Value []byte
+	// A caller's Set may have a TTL. Once it is sequenced it has a Deadline instead,
+	// which is a reading of the expiry clock, or zero if it never expires.
+	TTL      time.Duration
+	Deadline int64
 }
 
 // Ops is a batch as its caller holds it, read in place.
@@ -60,27 +73,8 @@ type Ops interface {
 // to size bytes. It includes their overhead, so that no op is free.
 func Cost(ops int, size int64) int64 { return size + 16*int64(ops) }
 
+// Size is the inverse of Cost.
+func Size(ops int, cost int64) int64 { return cost - Cost(ops, 0) }
+
 // Cost returns the cost of one op.
 func (op Op) Cost() int64 { return Cost(1, int64(len(op.Key)+len(op.Value))) }
-
-// LargeValue is the size from which a value is kept apart from its key in the
-// tables. It fills a block by itself, so that costs a scan little.
-const LargeValue = 4 << 10
-
-// A stored value is a flags byte, the clock of the batch that wrote it, and
-// the user's bytes. No flags means that the version's origin is the one in the
-// store's FORMAT file.
-const valueHeaderSize = 1 + 8
-
-// StoredSize returns the length of the stored form of a value of n bytes.
-func StoredSize(n int) int { return valueHeaderSize + n }
-
-// AppendValue appends the stored form of a value.
-func AppendValue(dst []byte, clock uint64, value []byte) []byte {
-	return append(binary.LittleEndian.AppendUint64(append(dst, 0), clock), value...)
-}
-
-// ParseValue is the inverse of AppendValue.
-func ParseValue(stored []byte) (clock uint64, value []byte) {
-	return binary.LittleEndian.Uint64(stored[1:]), stored[valueHeaderSize:]
-}

@@ -28,6 +28,15 @@ func (p *Pipeline) Stop() {
 // Stopping returns a channel that Stop closes.
 func (p *Pipeline) Stopping() <-chan struct{} { return p.stopping }
 
+func (p *Pipeline) isStopping() bool {
+	select {
+	case <-p.stopping:
+		return true
+	default:
+		return false
+	}
+}
+
 // Abandon tells the callers whose append is stuck that its outcome is unknown.
 func (p *Pipeline) Abandon() {
 	p.mu.Lock()
@@ -53,10 +62,14 @@ func (p *Pipeline) Close() error {
 func (p *Pipeline) finish() error {
 	grace, cancel := context.WithTimeout(context.Background(), CloseGrace)
 	defer cancel()
-	sealed := p.drain(grace) && p.worthSealingAtClose()
+	counting, cancel := context.WithTimeout(grace, CloseGrace/2)
+	defer cancel()
+	p.usage.Rest(counting)
+	p.logLastStamp()
+	sealed := p.rest(grace) && p.worthSealingAtClose()
 	if sealed {
 		p.seal()
-		p.drain(grace)
+		p.rest(grace)
 	}
 	// After a trim of everything the marker begins a new segment, and the next
 	// trim frees the old one.
@@ -66,8 +79,24 @@ func (p *Pipeline) finish() error {
 	return nil
 }
 
-// drain waits until the materialiser is at rest, and reports whether it is.
-func (p *Pipeline) drain(ctx context.Context) bool {
+// logLastStamp keeps what has expired from coming back, should the wall clock be set
+// back before the next Open. Nothing else rests on it, so a failure is no error.
+func (p *Pipeline) logLastStamp() {
+	c := &p.committer
+	if !p.cfg.Store.Clock().InUse() {
+		return
+	}
+	c.begin(p.now())
+	p.noteStamp()
+	c.notesID = c.tick()
+	if p.buildRecord(0); p.cfg.Log.Append(context.Background(), c.next, c.record) == nil {
+		c.logged(c.record)
+		c.draft.Publish()
+	}
+}
+
+// rest waits until the materialiser is at rest, and reports whether it is.
+func (p *Pipeline) rest(ctx context.Context) bool {
 	for p.materialiser.pending.Load() > 0 {
 		select {
 		case <-p.materialiser.finished:

@@ -9,6 +9,8 @@ import (
 	"github.com/lattice-kv/lattice/internal/admit"
 	"github.com/lattice-kv/lattice/internal/batch"
 	"github.com/lattice-kv/lattice/internal/durable"
+	"github.com/lattice-kv/lattice/internal/expiry"
+	"github.com/lattice-kv/lattice/internal/usage"
 	"github.com/lattice-kv/lattice/wal"
 )
 
@@ -23,23 +25,45 @@ type committer struct {
 	arena      arenaFill
 	unmeasured int64 // logged since it last measured the disk
 
+	stamp    expiry.Stamp // the last that was logged
 	applying sync.WaitGroup
-
-	// Reused from group to group.
-	shares []admit.Share[*request]
-	ids    []uint64   // of the parts: one for each share, and one for the notes
-	notes  []batch.Op // what the group changes in the reserved trees
-	record []byte
-	acked  []*request
+	group
 }
 
-func (c *committer) init(arenaBytes int64) {
-	c.sizer = admit.NewGroupSizer(min(4<<20, arenaBytes/8))
+// A group is what goes into one record. Its memory is reused.
+type group struct {
+	began time.Duration
+	wall  uint64
+	timed bool  // some write in it has TTLs
+	born  int64 // when those begin to run
+
+	shares   []admit.Share[*request]
+	parts    []part
+	decided  int // how many of the parts have been sequenced
+	draft    *usage.Draft
+	changing *request // its change to settings, if it has one
+	enact    func()   // and what puts that in force
+
+	notes   []batch.Op // what it changes in the reserved trees, and the trees that it drops
+	notesID uint64
+	record  []byte
+	acked   []*request
+}
+
+func (c *committer) init(arenaBytes int64, draft *usage.Draft) {
+	c.sizer, c.draft = admit.NewGroupSizer(min(4<<20, arenaBytes/8)), draft
+}
+
+// begin empties the group.
+func (g *group) begin(now time.Duration) {
+	clear(g.notes)
+	g.parts, g.notes, g.decided, g.changing, g.enact, g.timed = g.parts[:0], g.notes[:0], 0, nil, nil, false
+	g.began, g.wall = now, uint64(max(time.Now().UnixNano(), 0))
 }
 
 // tick advances the hybrid clock: the wall clock, except that it always rises.
-func (c *committer) tick(wall uint64) uint64 {
-	c.clock = max(c.clock+1, wall)
+func (c *committer) tick() uint64 {
+	c.clock = max(c.clock+1, c.wall)
 	return c.clock
 }
 
@@ -75,9 +99,10 @@ func (p *Pipeline) commit() {
 		}
 		p.flight.record, p.flight.aloft = c.next, true
 		p.appendBeganLocked(now)
+		p.decideLocked()
 		p.copying.Lock()
 		p.mu.Unlock()
-		p.sequence(cost)
+		p.buildRecord(cost)
 		p.copying.Unlock()
 
 		appended := p.appendRecord()
@@ -85,18 +110,21 @@ func (p *Pipeline) commit() {
 			return
 		}
 		c.sizer.Observe(cost, p.now()-now)
-		p.cfg.Store.Publish()
+		if c.draft.Publish(); cost > 0 {
+			c.arena.wroteAt = now
+		}
 		p.acknowledge()
 	}
 }
 
-// markerDelay is how long the log rests before it is given an empty record: to
-// cover its last group, or to find out whether it has recovered.
+// markerDelay is how long the log rests before it is given a record with no writes: to
+// cover its last group, to find out whether it has recovered, or to stamp the time.
 const markerDelay = 200 * time.Millisecond
 
 func (p *Pipeline) markerDueLocked(now time.Duration) bool {
 	began, _ := p.signal.log.Began()
-	return (p.committer.unmarked || p.signal.probing) && now-began >= markerDelay
+	c := &p.committer
+	return now-began >= markerDelay && (c.unmarked || p.signal.probing || p.cfg.Store.Clock().Outdates(c.stamp))
 }
 
 // appendRecord appends the record until that works, and reports false if the
@@ -144,7 +172,9 @@ func (p *Pipeline) acknowledge() {
 		}
 	}
 	p.flight.callers, p.flight.aloft = p.flight.callers[:0], false
-	p.feeds.Durable()
+	if p.feeds.Durable(); c.enact != nil {
+		c.enact()
+	}
 	expected := p.queue.Ready() + len(c.acked)
 	p.mu.Unlock()
 

@@ -3,7 +3,6 @@ package commit
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -36,10 +35,9 @@ const (
 
 // OpenCursor creates a cursor at the head of a tree's feed, unless it exists.
 func (p *Pipeline) OpenCursor(ctx context.Context, h *Handle, name string) error {
-	id, _ := p.ID(h)
 	p.mu.Lock()
-	p.trackLocked(h.Name) // A cursor that is fresh again may have lag to count.
-	exists := p.feeds.Report(id, name, p.now())
+	t := p.resolveLocked(h.Name) // A cursor that is fresh again may have lag to count.
+	exists := p.feeds.Report(t.id(), name, p.now())
 	p.mu.Unlock()
 	if exists {
 		return nil
@@ -86,84 +84,4 @@ func (p *Pipeline) sequenceCursorLocked(t *tree, c *cursorChange, version uint64
 
 func noCursor(tree, name string) error {
 	return fmt.Errorf("%w: tree %q has no cursor %q", fault.ErrNotFound, tree, name)
-}
-
-func (p *Pipeline) viewCursor(h *Handle, id batch.TreeID, name string) (feed.View, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.closed {
-		return feed.View{}, fault.ErrClosed
-	}
-	view, ok := p.feeds.View(id, name)
-	if !ok {
-		return view, noCursor(h.Name, name)
-	}
-	return view, nil
-}
-
-// ReadFeed yields the batches after a cursor's place. It returns nil if yield
-// declines or, unless it is to follow, when it reaches what was the head at first.
-func (p *Pipeline) ReadFeed(ctx context.Context, h *Handle, name string, follow bool, yield func(feed.Batch) bool) error {
-	id, _ := p.ID(h)
-	view, err := p.viewCursor(h, id, name)
-	if err != nil {
-		return err
-	}
-	reader := feed.NewReader(p.cfg.Log, id, view.Place)
-	defer reader.Close()
-	for dropped := view.Dropped; ; {
-		more, err := p.catchUp(ctx, reader, view.Head, yield)
-		gap := errors.Is(err, fault.ErrCursorGap)
-		if !gap {
-			if err != nil || !more || !follow {
-				return err
-			}
-			if err := p.awaitBatch(ctx, reader, view); err != nil {
-				return err
-			}
-		}
-		if view, err = p.viewCursor(h, id, name); err != nil {
-			return err
-		}
-		if view.Dropped != dropped { // This is another of the same name.
-			return noCursor(h.Name, name)
-		}
-		// The log may have gone only because someone else moved the cursor on.
-		if gap && !reader.JumpTo(view.Place) {
-			return fault.ErrCursorGap
-		}
-	}
-}
-
-func (p *Pipeline) catchUp(ctx context.Context, reader *feed.Reader, head uint64, yield func(feed.Batch) bool) (more bool, err error) {
-	for reader.Behind(head) {
-		select {
-		case <-p.stopping:
-			return false, fault.ErrClosed
-		default:
-		}
-		batches, err := reader.Next(ctx)
-		if err != nil {
-			return false, err
-		}
-		for _, b := range batches {
-			if !yield(b) {
-				return false, nil
-			}
-		}
-	}
-	return true, nil
-}
-
-// awaitBatch returns nil when a reader that has caught up should look again.
-func (p *Pipeline) awaitBatch(ctx context.Context, reader *feed.Reader, view feed.View) error {
-	select {
-	case <-view.Next.Ready:
-		reader.SkipTo(view.Next.From) // What lies between is other trees'.
-	case <-view.Dropped:
-	case <-p.stopping:
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	return nil
 }

@@ -1,6 +1,7 @@
 package commit
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/lattice-kv/lattice/internal/fault"
@@ -18,10 +19,16 @@ type flight struct {
 	fragmented map[*request]wal.Position
 }
 
-// abandon tells the caller of a sequenced write that its outcome is unknown.
+// aloftLocked reports whether a record is on its way to the log.
+func (p *Pipeline) aloftLocked(record wal.Position) bool {
+	return p.flight.aloft && record == p.flight.record
+}
+
+// abandon tells the caller of a sequenced write that its outcome is unknown, unless it is
+// known to have been turned away.
 func (f *flight) abandon(r *request, cause error) {
 	f.callers[r.slot], r.stage = nil, answered
-	r.answer <- fmt.Errorf("%w: %w", fault.ErrOutcomeUnknown, cause)
+	r.answer <- cmp.Or(r.result, fmt.Errorf("%w: %w", fault.ErrOutcomeUnknown, cause))
 }
 
 // abandonIf abandons the callers for which why gives a cause.

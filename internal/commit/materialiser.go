@@ -50,10 +50,13 @@ func (m *materialiser) lag(toBlame bool, now time.Duration) time.Duration {
 
 // materialise is the materialiser's goroutine.
 func (p *Pipeline) materialise() {
-	m := &p.materialiser
-	for {
+	m, tick := &p.materialiser, time.NewTicker(sweepInterval)
+	defer tick.Stop()
+	for ; ; p.sweep() {
 		select {
 		case <-m.work:
+		case <-tick.C:
+			continue
 		case <-m.quit:
 			return
 		}
@@ -66,6 +69,29 @@ func (p *Pipeline) materialise() {
 		select {
 		case m.finished <- struct{}{}:
 		default:
+		}
+	}
+}
+
+const (
+	sweepInterval = time.Second
+	// sweepsPerArena is how many steps come before an arena that is waiting. With two,
+	// the busiest store is at most half expired entries.
+	sweepsPerArena = 2
+)
+
+// sweep deletes expired entries from the tables, until there is an arena to write.
+func (p *Pipeline) sweep() {
+	for steps := 0; steps < sweepsPerArena || len(p.materialiser.work) == 0; steps++ {
+		if p.isStopping() {
+			return
+		}
+		more, err := p.cfg.Store.Sweep()
+		if err != nil && !p.isStopping() {
+			p.cfg.Logger.Warn("cannot remove expired entries from the tables", "error", err)
+		}
+		if !more || err != nil {
+			return
 		}
 	}
 }
@@ -83,7 +109,7 @@ func (p *Pipeline) materialiseSealed() bool {
 	for pause := durable.Backoff(0); ; pause = durable.Backoff(pause) {
 		var pin store.Pin
 		err := p.timePin(func() (err error) {
-			pin, err = p.cfg.Store.Materialise(progress)
+			pin, err = p.usage.Materialise(progress)
 			return err
 		})
 		if err == nil {

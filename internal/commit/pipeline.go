@@ -4,7 +4,8 @@
 // queue, sequences it, appends it to the log, shows it to readers and answers
 // its callers. A second materialises sealed arenas. A third, the monitor, keeps
 // time for everyone, so that a write needs no timer of its own; it does no I/O,
-// and so still speaks when the disk does not. A fourth looks after disk space.
+// and so still speaks when the disk does not. A fourth looks after disk space, and a
+// fifth settles the accounts of usage.
 package commit
 
 import (
@@ -12,6 +13,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/lattice-kv/lattice/internal/admit"
@@ -20,6 +22,7 @@ import (
 	"github.com/lattice-kv/lattice/internal/saturation"
 	"github.com/lattice-kv/lattice/internal/space"
 	"github.com/lattice-kv/lattice/internal/store"
+	"github.com/lattice-kv/lattice/internal/usage"
 	"github.com/lattice-kv/lattice/wal"
 )
 
@@ -59,21 +62,28 @@ type Pipeline struct {
 	epoch    time.Time
 	requests sync.Pool
 	hub      *notify.Hub
+	usage    *usage.Book // its mutex is taken after mu
 
 	mu      sync.Mutex // never held during I/O
 	queue   *admit.Queue[*request]
 	control admit.Lane[*request] // for changes to cursors, which no flood or gate may hold up
+	admin   admit.Lane[*request] // and likewise to settings
 	trees   registry
 	flight  flight
 	feeds   feed.Book
 	signal  signal
 	alarm   alarm
 
-	sleeping bool // the committer is waiting for wake
-	closed   bool
+	countingBytes int64 // the cost of the writes that are waiting for a count
+	sleeping      bool  // the committer is waiting for wake
+	started       bool
+	closed        bool
+
+	drainArena atomic.Uint64 // the number of one in which a tenant has reached its memory limit
 
 	// copying is held while the committer reads callers' memory. It is taken
-	// under mu, so a caller that has left under mu need only wait for it.
+	// under mu, so a caller that has left under mu need only wait for it. Nobody else
+	// waits for it under mu, so the committer may take mu again.
 	copying sync.Mutex
 
 	committer    committer
@@ -89,7 +99,7 @@ type Pipeline struct {
 }
 
 // Start replays the log into the store from its pin, and starts taking writes.
-func Start(cfg Config, pin store.Pin) (*Pipeline, error) {
+func Start(cfg Config, pin store.Pin) (_ *Pipeline, err error) {
 	p := &Pipeline{
 		cfg:   cfg,
 		epoch: time.Now(),
@@ -105,15 +115,20 @@ func Start(cfg Config, pin store.Pin) (*Pipeline, error) {
 	}
 	p.requests.New = func() any { return &request{answer: make(chan error, 1)} }
 	p.flight.fragmented = make(map[*request]wal.Position)
-	p.committer.init(cfg.ArenaBytes)
-	p.materialiser.init()
-	if err := p.replay(pin); err != nil {
-		return nil, fmt.Errorf("replaying the log from record %d, as %s directs: %w", pin.Keep, cfg.Store.Manifest(), err)
-	}
-	if err := p.load(); err != nil {
+	p.admin.Singly = true
+	if p.usage, err = usage.Open(usage.Config{Store: cfg.Store, ArenaBytes: cfg.ArenaBytes, Crowded: p.nudge}); err != nil {
 		return nil, err
 	}
-	p.alarm.timer = time.NewTimer(0)
+	p.committer.init(cfg.ArenaBytes, p.usage.NewDraft())
+	p.materialiser.init()
+	replayed, err := p.replay(pin)
+	if err != nil {
+		return nil, fmt.Errorf("replaying the log from record %d, as %s directs: %w", pin.Keep, cfg.Store.Manifest(), err)
+	}
+	if err := p.load(replayed); err != nil {
+		return nil, err
+	}
+	p.alarm.timer, p.started = time.NewTimer(0), true
 	p.measureDisk()
 	cfg.Store.Start()
 
@@ -122,6 +137,7 @@ func Start(cfg Config, pin store.Pin) (*Pipeline, error) {
 	p.background.Go(func() { p.monitor(chores) })
 	p.background.Go(func() { p.tendDisk(chores) })
 	p.background.Go(func() { p.hub.Run(chores) })
+	p.background.Go(func() { p.usage.Run(chores) })
 	p.background.Go(p.materialise)
 	go p.commit()
 	return p, nil

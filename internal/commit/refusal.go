@@ -26,12 +26,12 @@ func (*Refusal) Error() string { return fault.ErrSaturated.Error() }
 // refuseLocked counts and explains the refusal of a request.
 func (p *Pipeline) refuseLocked(r *request, source admit.Source, now time.Duration) error {
 	t := r.tree
-	if t.exists {
+	if t.exists.Load() {
 		t.counts.Refused[source]++
 	} else {
 		p.trees.unnamed.counts.Refused[source]++ // The name may soon be forgotten.
 	}
-	e := &Refusal{Tree: t.name, Source: source, Cause: saturation.CauseAdmissionDepth, Waited: max(now-r.call.Arrived, 0)}
+	e := &Refusal{Tree: r.name, Source: source, Cause: saturation.CauseAdmissionDepth, Waited: max(now-r.call.Arrived, 0)}
 	e.AtGate = min(max(r.ticket.AtGate(now), 0), e.Waited)
 	e.InQueue = e.Waited - e.AtGate
 
@@ -46,9 +46,12 @@ func (p *Pipeline) refuseLocked(r *request, source admit.Source, now time.Durati
 		hint = max(hint, t.policy.Budgets.Patience(&r.call)/2)
 	}
 	hint = min(max(hint, 5*time.Millisecond), 5*time.Second)
-	e.RetryAfter = hint/2 + rand.N(hint)
+	e.RetryAfter = hint/2 + jitter(hint)
 	return e
 }
+
+// jitter keeps callers who were refused together from coming back together.
+func jitter(upTo time.Duration) time.Duration { return rand.N(upTo) }
 
 // expelLocked refuses a request that is in the queue.
 func (p *Pipeline) expelLocked(r *request, source admit.Source, now time.Duration) {

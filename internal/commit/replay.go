@@ -2,9 +2,7 @@ package commit
 
 import (
 	"context"
-	"encoding/binary"
 	"fmt"
-	"math"
 
 	"github.com/lattice-kv/lattice/internal/batch"
 	"github.com/lattice-kv/lattice/internal/fault"
@@ -12,18 +10,27 @@ import (
 	"github.com/lattice-kv/lattice/wal"
 )
 
-// replay puts the log's batches from the pin on back in the store.
-func (p *Pipeline) replay(pin store.Pin) (err error) {
+// replay puts the log's batches from the pin on back in the store, and in the accounts
+// that were saved with the pin. It returns the bytes that each tree has in memory.
+func (p *Pipeline) replay(pin store.Pin) (replayed map[batch.TreeID]int64, err error) {
 	c, data := &p.committer, p.cfg.Store
 	c.clock = pin.Clock
 	p.materialiser.keep.Store(uint64(pin.Keep))
 	var decoder batch.Decoder
+	accounts, replayed := p.usage.Accounts(), map[batch.TreeID]int64{}
+	reapply := func(op batch.Op, version uint64) {
+		if a := accounts[op.Tree]; a != nil {
+			c.draft.Include(a)
+		}
+		c.draft.Apply(op, version)
+		replayed[op.Tree] += batch.Size(1, op.Cost())
+	}
 
 	c.next, err = p.cfg.Log.Replay(context.Background(), pin.Keep, func(at wal.Position, record []byte) error {
-		if fill, _ := p.fill(); fill >= p.cfg.ArenaBytes {
+		if p.fill() >= p.cfg.ArenaBytes {
 			// The log holds more than two arenas if the budget was larger before.
 			if data.Sealed() {
-				if _, err := data.Materialise(func(float64) {}); err != nil {
+				if _, err := p.usage.Materialise(func(float64) {}); err != nil {
 					return err
 				}
 			}
@@ -31,7 +38,7 @@ func (p *Pipeline) replay(pin store.Pin) (err error) {
 			// the log is kept as it is until the next seal.
 			p.sealAt(store.Pin{Next: at, Keep: pin.Keep, Clock: c.clock})
 		}
-		apply := data.Apply
+		apply := reapply
 		if at < pin.Next {
 			apply = nil // It is read only for its fragments.
 		} else {
@@ -41,45 +48,17 @@ func (p *Pipeline) replay(pin store.Pin) (err error) {
 			return fmt.Errorf("%w: log record %d: %w", fault.ErrCorrupt, at, err)
 		}
 		c.clock = max(c.clock, decoder.Clock())
-		data.Publish()
+		c.draft.Publish()
 		return nil
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if c.next < pin.Next {
-		return fmt.Errorf("%w: the log ends at record %d, but the tables hold record %d", fault.ErrCorrupt, c.next-1, pin.Next-1)
+		return nil, fmt.Errorf("%w: the log ends at record %d, but the tables hold record %d", fault.ErrCorrupt, c.next-1, pin.Next-1)
 	}
 	if data.Sealed() {
 		p.materialiser.request(p.now())
 	}
-	return nil
-}
-
-// load reads the reserved trees, once the log has been replayed.
-func (p *Pipeline) load() error {
-	g := &p.trees
-	g.byName, g.unnamed.policy = make(map[string]*tree), p.cfg.Policy
-	if err := p.each(batch.Cursors, func(e *store.Entry) { p.feeds.Load(e.Key, e.Value) }); err != nil {
-		return err
-	}
-	p.feeds.Trimmed(p.cfg.Log.Oldest(math.MaxInt64))
-	return p.each(batch.Catalog, func(e *store.Entry) {
-		t := p.trackLocked(e.Key)
-		t.number.Store(binary.BigEndian.Uint32(e.Value))
-		t.exists, g.lastID = true, max(g.lastID, t.id())
-	})
-}
-
-func (p *Pipeline) each(tree batch.TreeID, visit func(*store.Entry)) error {
-	scan, err := p.cfg.Store.Scan(tree, "", "", false)
-	if err != nil {
-		return err
-	}
-	defer scan.Close()
-	for e := new(store.Entry); ; visit(e) {
-		if ok, err := scan.Next(e); !ok {
-			return err
-		}
-	}
+	return replayed, nil
 }

@@ -37,6 +37,8 @@ func (t *tree) countTransition(c notify.Change, lasted time.Duration) {
 // A TreeReport is a tree at one moment.
 type TreeReport struct {
 	Name    string
+	Tenant  string
+	Quotas  QuotaReport
 	Now     time.Duration // on the clock of the verdict's times
 	Verdict saturation.Verdict
 	Counts
@@ -55,13 +57,22 @@ type TreeReport struct {
 	Laggards []feed.Holder
 }
 
+// A TenantReport is a tenant at one moment.
+type TenantReport struct {
+	Name   string
+	Quotas QuotaReport
+	// Strays is the part of its counts that is of no tree.
+	Strays QuotaCounts
+}
+
 // A Report is the pipeline at one moment.
 type Report struct {
 	State     saturation.State
 	SignalOff bool
 	// Trees begins with the unnamed tree, and leaves out those that have been
-	// Healthy and unused since Open.
+	// Healthy and unused since Open, unless they are counted.
 	Trees          []TreeReport
+	Tenants        []TenantReport
 	LogErr, PinErr error
 	Disk           space.Reading
 	Transitions    []notify.Change
@@ -78,8 +89,14 @@ func (p *Pipeline) Report() Report {
 		LogErr: s.logErr, PinErr: s.pinErr, Disk: p.disk.reading, Transitions: slices.Clone(s.history),
 	}
 	for _, t := range p.trees.byName {
-		if t.record != 0 || t.counts.Transitions != nil || t.hasWaiters() || !t.lane.Idle() || p.feeds.Len(t.id()) > 0 {
+		if t.target.Load() == nil && (t.record != 0 || t.counts.Transitions != nil || t.hasWaiters() || !t.lane.Idle() ||
+			p.feeds.Len(t.id()) > 0 || t.account.Load() != nil) {
 			r.Trees = append(r.Trees, p.reportLocked(t, now))
+		}
+	}
+	for _, tn := range p.trees.tenants {
+		if tn.exists.Load() {
+			r.Tenants = append(r.Tenants, TenantReport{tn.name, p.tenantQuotasLocked(tn), tn.strays.read()})
 		}
 	}
 	return r
@@ -97,7 +114,7 @@ func (p *Pipeline) ReportTree(h *Handle) TreeReport {
 
 func (p *Pipeline) reportLocked(t *tree, now time.Duration) TreeReport {
 	r := TreeReport{
-		Name: t.name, Now: now, Verdict: t.verdict, Counts: t.counts,
+		Name: t.name, Tenant: TenantOf(t.name), Quotas: p.treeQuotasLocked(t), Now: now, Verdict: t.verdict, Counts: t.counts,
 		QueuedWrites: t.lane.Len(), QueuedBytes: t.lane.Bytes(),
 		Lag: t.lag, Cursors: p.feeds.Holders(t.id(), t.policy.ConsumerFreshness, now),
 	}

@@ -14,7 +14,10 @@ const (
 	sealAge        = 20 * time.Second
 	trickleSealAge = 10 * time.Minute
 	// On a disk that is short of space, neither log nor deleted data may linger.
+	// Nor may the writes of a tenant that is at its memory limit.
 	shortSealAge = time.Second / 2
+	// Deletes wait no longer than sealAge, once no write has come for this long.
+	idleTime = 5 * time.Second
 )
 
 // arenaFill describes the part of the log that the active arena stands for.
@@ -22,38 +25,50 @@ type arenaFill struct {
 	bytes   int64
 	records int
 	since   time.Duration // the last time that it was seen empty
+	wroteAt time.Duration
 }
 
 func (a *arenaFill) logged(bytes int) { a.bytes, a.records = a.bytes+int64(bytes), a.records+1 }
 
 // fill returns how full the active arena is. Fragments count though they are
 // only in the log, so that the log is bounded too.
-func (p *Pipeline) fill() (bytes int64, rangeDeletes bool) {
-	size, rangeDeletes := p.cfg.Store.Active()
-	return max(size, p.committer.arena.bytes), rangeDeletes
-}
+func (p *Pipeline) fill() int64 { return max(p.cfg.Store.ActiveBytes(), p.committer.arena.bytes) }
 
 func (p *Pipeline) room() int64 {
-	fill, _ := p.fill()
-	return admit.Room(fill, p.cfg.ArenaBytes, p.cfg.Store.Sealed(), p.materialiser.fraction())
+	return admit.Room(p.fill(), p.cfg.ArenaBytes, p.cfg.Store.Sealed(), p.materialiser.fraction())
 }
 
 func (p *Pipeline) sealDue(now time.Duration) bool {
-	fill, rangeDeletes := p.fill()
-	if fill == 0 {
-		p.committer.arena.since = now
+	arena, fill := &p.committer.arena, p.fill()
+	if fill == 0 && !p.usage.Unsaved() {
+		arena.since = now
 	}
-	age := now - p.committer.arena.since
-	return !p.cfg.Store.Sealed() && (fill >= p.cfg.ArenaBytes ||
-		age >= sealAge && (fill >= p.cfg.ArenaBytes/16 || rangeDeletes) ||
-		age >= trickleSealAge || age >= shortSealAge && p.cfg.Disk.Short())
+	oldest, active := p.cfg.Store.Arenas()
+	switch age := now - arena.since; {
+	case oldest != active:
+		return false
+	case fill >= p.cfg.ArenaBytes || p.usage.Crowded() || age >= trickleSealAge:
+		return true
+	case age >= shortSealAge && (p.cfg.Disk.Short() || p.drainArena.Load() == active):
+		return true
+	case age >= sealAge:
+		deletes, rangeDeletes := p.cfg.Store.ActiveDeletes()
+		return fill >= p.cfg.ArenaBytes/16 || rangeDeletes || deletes && now-arena.wroteAt >= idleTime || p.usage.Unsaved()
+	}
+	return false
+}
+
+// drain has an arena sealed soon, and returns about how long its writes will stay in memory.
+func (p *Pipeline) drain(arena uint64) time.Duration {
+	p.drainArena.Store(arena)
+	return shortSealAge
 }
 
 // worthSealingAtClose reports whether the next Open would gain more than a
 // small table costs.
 func (p *Pipeline) worthSealingAtClose() bool {
-	fill, rangeDeletes := p.fill()
-	return fill >= p.cfg.ArenaBytes/64 || rangeDeletes || p.committer.arena.records >= 256
+	_, rangeDeletes := p.cfg.Store.ActiveDeletes()
+	return p.fill() >= p.cfg.ArenaBytes/64 || rangeDeletes || p.committer.arena.records >= 256 || p.usage.Unsaved()
 }
 
 // seal seals the active arena. No group may be in flight, and no arena sealed.
@@ -73,5 +88,5 @@ func (p *Pipeline) seal() {
 func (p *Pipeline) sealAt(pin store.Pin) {
 	p.committer.arena = arenaFill{since: p.now()}
 	p.materialiser.setFraction(0)
-	p.cfg.Store.Seal(pin)
+	p.usage.Seal(pin)
 }

@@ -142,7 +142,7 @@ func (p *Pipeline) publishLocked(t *tree, previous saturation.State, lasted time
 	t.state.Store(int32(v.State))
 	s.census[previous]--
 	s.census[v.State]++
-	if t == &p.trees.unnamed {
+	if t == &p.trees.unnamed || t.target.Load() != nil {
 		return
 	}
 	c := notify.Change{Tree: t.name, Previous: previous, New: v.State, Cause: v.Cause, ObservedAt: time.Now()}
@@ -151,6 +151,15 @@ func (p *Pipeline) publishLocked(t *tree, previous saturation.State, lasted time
 		s.history = s.history[1:]
 	}
 	s.history = append(s.history, c)
+	p.announceLocked(t, c)
+	for _, alias := range t.aliases {
+		p.announceLocked(alias, c)
+	}
+}
+
+// announceLocked tells observers and watchers of a change, under one name.
+func (p *Pipeline) announceLocked(t *tree, c notify.Change) {
+	c.Tree = t.name
 	p.hub.Publish(c)
 	for _, box := range t.watchers {
 		box.Put(c)

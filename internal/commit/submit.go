@@ -6,6 +6,7 @@ import (
 
 	"github.com/lattice-kv/lattice/internal/admit"
 	"github.com/lattice-kv/lattice/internal/fault"
+	"github.com/lattice-kv/lattice/internal/quota"
 	"github.com/lattice-kv/lattice/internal/saturation"
 )
 
@@ -18,15 +19,18 @@ func (p *Pipeline) Submit(ctx context.Context, h *Handle, w *Write) (Receipt, er
 	}
 	now := p.now()
 	r := p.requests.Get().(*request)
-	r.write, r.ticket.Write, r.ticket.Cost, r.ticket.Shrinks = *w, r, w.Cost, w.Effect != Creates
+	r.write, r.name, r.usage.Ops = *w, h.Name, r
+	if w.Effect == Creates {
+		r.usage.Gross = quota.Tally{Keys: int64(r.Len()), Bytes: r.size()}
+	}
 	r.call = admit.Call{Arrived: now, Since: now, Deadline: Never, Batch: w.Ops != nil}
 	if deadline, ok := ctx.Deadline(); ok {
 		r.call.Deadline = now + min(time.Until(deadline), Never)
 	}
 
-	err := p.enqueue(r, h, now)
-	if err == nil {
-		err = p.await(ctx, r)
+	err := p.try(ctx, r, h, now)
+	for err == errAgain { //nolint:errorlint // It is never wrapped.
+		err = p.retry(ctx, r, h)
 	}
 	if err == nil && r.pace > 0 {
 		// Pacing comes after the write and not before it, so it keeps nothing from
@@ -39,23 +43,72 @@ func (p *Pipeline) Submit(ctx context.Context, h *Handle, w *Write) (Receipt, er
 	return receipt, err
 }
 
+func (p *Pipeline) try(ctx context.Context, r *request, h *Handle, now time.Duration) error {
+	if t := p.trees.find(h); t != nil && t.account.Load() != nil && !r.write.control() {
+		if err := p.vet(ctx, r, h); err != nil {
+			return err
+		}
+		now = p.now()
+	}
+	if err := p.enqueue(r, h, now); err != nil {
+		return err
+	}
+	return p.await(ctx, r)
+}
+
+// retry tries a request that has been sent back, unless its time is up.
+func (p *Pipeline) retry(ctx context.Context, r *request, h *Handle) error {
+	err := ctx.Err()
+	p.mu.Lock()
+	now := p.now()
+	if end, source := r.end(); err == nil && now >= end {
+		err = p.refuseLocked(r, source, now)
+	}
+	p.mu.Unlock()
+	if r.attempt = (attempt{}); err != nil {
+		return err
+	}
+	return p.try(ctx, r, h, now)
+}
+
 func (p *Pipeline) enqueue(r *request, h *Handle, now time.Duration) (err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.closed {
 		return fault.ErrClosed
 	}
-	if r.tree, err = p.forWriteLocked(h); err != nil {
+	if h.tenant != "" && !r.write.control() {
+		if err := p.screenLocked(r, p.trees.caller(h)); err != nil {
+			return err
+		}
+	}
+	if r.tree = &p.trees.unnamed; r.write.change == nil {
+		if r.tree, err = p.forWriteLocked(h); err != nil {
+			return err
+		}
+	}
+	if err := p.chargeLocked(r, now); err != nil {
 		return err
 	}
+	if err := p.offerLocked(r, now); err != nil {
+		p.refundLocked(r)
+		return err
+	}
+	return nil
+}
+
+func (p *Pipeline) offerLocked(r *request, now time.Duration) error {
 	t, policy := r.tree, r.tree.policy
 	r.call.NoWait = r.noWait()
+	r.ticket.Write, r.ticket.Cost, r.ticket.Shrinks = r, r.write.Cost, r.write.Effect != Creates
 	lane, terms := &t.lane, admit.Terms{
 		Now: now, Patience: policy.Budgets.Patience(&r.call), Hurried: r.call.Deadline != Never, LaneCount: policy.MaxPendingBatches,
 	}
 	switch {
 	case r.write.cursor != nil:
 		lane, terms.LaneCount = &p.control, maxControlBatches
+	case r.write.change != nil:
+		lane, terms.LaneCount = &p.admin, maxControlBatches
 	case r.write.Patient:
 		terms.Patience = Never
 	}
@@ -72,7 +125,7 @@ func (p *Pipeline) enqueue(r *request, h *Handle, now time.Duration) (err error)
 		return p.refuseLocked(r, admit.SourceQueue, now)
 	}
 
-	if t.verdict.State == saturation.Throttled && terms.Patience > 0 && r.write.cursor == nil {
+	if t.verdict.State == saturation.Throttled && terms.Patience > 0 && !r.write.control() {
 		if r.pace = min(t.verdict.Pace(policy.ThrottledPace, r.write.Cost, r.ticket.Shrinks), terms.Patience); r.pace > 0 {
 			t.counts.Paced++
 		}
@@ -84,7 +137,7 @@ func (p *Pipeline) enqueue(r *request, h *Handle, now time.Duration) (err error)
 }
 
 func (r *request) noWait() bool {
-	return r.write.NoWait || r.tree.policy.NoWait && r.write.cursor == nil
+	return r.write.NoWait || r.tree.policy.NoWait && !r.write.control()
 }
 
 // end returns when a queued request must be refused, and by what.
@@ -133,6 +186,7 @@ func (p *Pipeline) leave(r *request, cause error) error {
 // answerQueuedLocked fails a request that has been taken out of the queue.
 func (p *Pipeline) answerQueuedLocked(r *request, err error) {
 	delete(p.flight.fragmented, r)
+	p.refundLocked(r)
 	r.stage = answered
 	r.answer <- err
 }

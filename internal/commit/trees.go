@@ -2,7 +2,6 @@ package commit
 
 import (
 	"container/list"
-	"encoding/binary"
 	"fmt"
 	"strings"
 	"sync"
@@ -14,16 +13,26 @@ import (
 	"github.com/lattice-kv/lattice/internal/fault"
 	"github.com/lattice-kv/lattice/internal/notify"
 	"github.com/lattice-kv/lattice/internal/saturation"
+	"github.com/lattice-kv/lattice/internal/usage"
 	"github.com/lattice-kv/lattice/wal"
 )
 
-// A tree is what the pipeline keeps for a name that is in the catalog, or in use.
+// A tree is what the pipeline keeps for a name that is in the catalog, is an alias or the
+// target of one, or is in use.
 type tree struct {
-	name string
+	name   string
+	tenant *tenant // nil if it has none
 
 	number    atomic.Uint32 // its batch.TreeID; zero until its first write
 	state     atomic.Int32  // that of the verdict
 	forgotten atomic.Bool
+	exists    atomic.Bool // as of the last write sequenced
+	// These are as of the last group acknowledged.
+	target  atomic.Pointer[tree] // nil unless it is an alias
+	rules   atomic.Pointer[Rules]
+	account atomic.Pointer[usage.Account] // nil unless it is counted
+
+	quotaCounts quotaCounters
 
 	// Guarded by the pipeline's mutex.
 	policy     *Policy
@@ -32,39 +41,56 @@ type tree struct {
 	lag        time.Duration
 	counts     Counts
 	knownSince time.Duration
-	waiters    list.List // of channels, for WaitHealthy
+	waiters    list.List // of *waiter
 	watchers   []*notify.Mailbox
-	record     wal.Position // the last that it had a write in
-	exists     bool         // as of the last write sequenced
-	busy       bool         // it is in registry.busy
-	waiting    bool         // it is in registry.waiting
+	record     wal.Position  // the last that it had a write in
+	aliases    []*tree       // that point at it
+	turned     chan struct{} // if somebody is reading an alias's feed: closed when it is swapped
+	counting   int           // how many of its writes are waiting for a count
+	used       bool          // it has existed under its id
+	busy       bool          // it is in registry.busy
+	waiting    bool          // it is in registry.waiting
 }
 
 func (t *tree) id() batch.TreeID { return batch.TreeID(t.number.Load()) }
 
 func (t *tree) hasWaiters() bool { return t.lane.Parked() || t.waiters.Len() > 0 }
 
-// catalogOp returns the op that records the tree's creation or, if it does not
-// exist, its drop.
-func (t *tree) catalogOp() batch.Op {
-	if !t.exists {
-		return batch.Op{Kind: batch.Delete, Tree: batch.Catalog, Key: t.name}
+// resolved returns the tree that a name leads to. Nil leads to nil.
+func (t *tree) resolved() *tree {
+	if t != nil {
+		if target := t.target.Load(); target != nil {
+			return target
+		}
 	}
-	return batch.Op{Kind: batch.Set, Tree: batch.Catalog, Key: t.name, Value: binary.BigEndian.AppendUint32(nil, uint32(t.id()))}
+	return t
+}
+
+// counted reports whether some limit calls for its keys and bytes to be counted.
+func (t *tree) counted() bool {
+	return t.rules.Load().Counted() || t.tenant != nil && t.tenant.rules.Load().Counted()
 }
 
 // A Handle names a tree, which need not exist, and remembers where it found it.
 type Handle struct {
-	Name string
-	tree atomic.Pointer[tree]
+	Name   string
+	tenant string
+	tree   atomic.Pointer[tree]
 }
 
-// A registry finds trees by name. It is guarded by the pipeline's mutex, and
-// byName by its own as well, so that a lookup need not wait for writers.
+// NewHandle returns a handle for a name.
+func NewHandle(name string) *Handle { return &Handle{Name: name, tenant: TenantOf(name)} }
+
+// A registry finds trees and tenants by name. It is guarded by the pipeline's mutex, and
+// its maps by their own as well, so that a lookup need not wait for writers.
 type registry struct {
-	names  sync.RWMutex
-	byName map[string]*tree
-	lastID batch.TreeID
+	names    sync.RWMutex
+	byName   map[string]*tree
+	tenants  map[string]*tenant
+	defaults atomic.Pointer[Rules] // of new tenants
+
+	lastID   batch.TreeID
+	spareIDs []batch.TreeID // given to names that never came to exist
 
 	// unnamed is judged like any other tree, and stands for those that are not busy
 	// and those that do not exist.
@@ -79,22 +105,30 @@ func (g *registry) lookup(name string) *tree {
 	return g.byName[name]
 }
 
+// find returns the tree that a handle leads to, or nil.
 func (g *registry) find(h *Handle) *tree {
 	t := h.tree.Load()
 	if t == nil || t.forgotten.Load() {
 		t = g.lookup(h.Name)
 		h.tree.Store(t)
 	}
-	return t
+	return t.resolved()
 }
 
-// ID returns the id under which a tree's keys are stored. If ok is false the
-// tree has none.
-func (p *Pipeline) ID(h *Handle) (id batch.TreeID, ok bool) {
-	if t := p.trees.find(h); t != nil {
-		id = t.id()
+func (g *registry) caller(h *Handle) caller {
+	if t := g.find(h); t != nil {
+		return caller{h.Name, t, t.tenant}
 	}
-	return id, id != 0
+	return caller{h.Name, nil, g.lookupTenant(h.tenant)}
+}
+
+// ID returns the id under which a tree's keys are stored, or zero if it has none. What
+// is read under an id holds only if the handle still has it afterwards.
+func (p *Pipeline) ID(h *Handle) batch.TreeID {
+	if t := p.trees.find(h); t != nil {
+		return t.id()
+	}
+	return 0
 }
 
 // trackLocked returns the tree with a name, and has it sampled. A name that is
@@ -106,6 +140,11 @@ func (p *Pipeline) trackLocked(name string) *tree {
 		now := p.now()
 		t = &tree{name: strings.Clone(name), policy: p.cfg.Policy, verdict: g.unnamed.verdict, knownSince: now}
 		t.state.Store(int32(t.verdict.State))
+		t.rules.Store(&noRules)
+		if tenant := TenantOf(name); tenant != "" {
+			t.tenant = p.tenantLocked(tenant)
+			t.lane.Party, t.tenant.members[t] = &t.tenant.party, struct{}{}
+		}
 		p.signal.census[t.verdict.State]++
 		p.queue.SetGate(&t.lane, g.unnamed.lane.Gate(), now)
 		g.names.Lock()
@@ -116,21 +155,36 @@ func (p *Pipeline) trackLocked(name string) *tree {
 	return t
 }
 
-// forWriteLocked is trackLocked for a tree that needs an id.
+// resolveLocked is trackLocked for the tree that a name leads to.
+func (p *Pipeline) resolveLocked(name string) *tree {
+	t := p.trackLocked(name).resolved()
+	p.trees.stirLocked(t)
+	return t
+}
+
+// forWriteLocked is resolveLocked for a tree that needs an id.
 func (p *Pipeline) forWriteLocked(h *Handle) (*tree, error) {
-	g := &p.trees
-	t := g.find(h)
+	t := p.trees.find(h)
 	if t == nil || !t.busy {
-		t = p.trackLocked(h.Name)
+		t = p.resolveLocked(h.Name)
 	}
-	if t.id() == 0 {
-		if g.lastID+1 == batch.Cursors {
-			return nil, fmt.Errorf("%w: all %d tree ids have been used", fault.ErrTooLarge, g.lastID)
-		}
+	return t, p.trees.numberLocked(t)
+}
+
+// numberLocked gives a tree an id, unless it has one.
+func (g *registry) numberLocked(t *tree) error {
+	switch last := len(g.spareIDs) - 1; {
+	case t.id() != 0:
+	case last >= 0:
+		t.number.Store(uint32(g.spareIDs[last]))
+		g.spareIDs = g.spareIDs[:last]
+	case g.lastID+1 == batch.Settings:
+		return fmt.Errorf("%w: all %d tree ids have been used", fault.ErrTooLarge, g.lastID)
+	default:
 		g.lastID++
 		t.number.Store(uint32(g.lastID))
 	}
-	return t, nil
+	return nil
 }
 
 func (g *registry) stirLocked(t *tree) {
@@ -151,21 +205,34 @@ func (g *registry) stirAllLocked() {
 // reports whether it did. If the tree does not exist either, it is forgotten.
 func (p *Pipeline) restLocked(t *tree) bool {
 	g := &p.trees
-	inUse := !t.lane.Idle() || t.waiters.Len() > 0 || !p.control.Idle() && !t.exists ||
-		p.flight.aloft && t.record == p.flight.record || t.policy != p.cfg.Policy || t.lag > g.unnamed.lag
+	inUse := !t.lane.Idle() || t.waiters.Len() > 0 || t.counting > 0 || !p.control.Idle() && !t.exists.Load() ||
+		p.aloftLocked(t.record) || t.policy != p.cfg.Policy || t.lag > g.unnamed.lag
+	kept := t.exists.Load() || len(t.watchers) > 0 || t.target.Load() != nil || len(t.aliases) > 0
 	switch {
 	case inUse:
 		return false
 	// Observers who have been told of pressure must be told when it ends.
-	case !t.exists && len(t.watchers) == 0 && t.verdict.State == g.unnamed.verdict.State && (t.verdict.AtRest() || t.counts.Transitions == nil):
-		p.signal.census[t.verdict.State]--
-		t.forgotten.Store(true)
-		g.names.Lock()
-		delete(g.byName, t.name)
-		g.names.Unlock()
+	case !kept && t.verdict.State == g.unnamed.verdict.State && (t.verdict.AtRest() || t.counts.Transitions == nil):
+		p.forgetLocked(t)
 	case !t.verdict.AtRest() || t.lane.Gate() != admit.Open:
 		return false
 	}
 	t.busy = false
 	return true
+}
+
+func (p *Pipeline) forgetLocked(t *tree) {
+	g := &p.trees
+	p.signal.census[t.verdict.State]--
+	t.forgotten.Store(true)
+	g.names.Lock()
+	delete(g.byName, t.name)
+	g.names.Unlock()
+	if p.unmeterLocked(t); t.id() != 0 && !t.used {
+		g.spareIDs = append(g.spareIDs, t.id())
+	}
+	if t.tenant != nil {
+		delete(t.tenant.members, t)
+		g.forgetTenantLocked(t.tenant)
+	}
 }

@@ -14,7 +14,9 @@ import (
 func (p *Pipeline) State(h *Handle) saturation.State { return p.stateOf(p.trees.find(h)) }
 
 // StateOf is State, by name.
-func (p *Pipeline) StateOf(name string) saturation.State { return p.stateOf(p.trees.lookup(name)) }
+func (p *Pipeline) StateOf(name string) saturation.State {
+	return p.stateOf(p.trees.lookup(name).resolved())
+}
 
 func (p *Pipeline) stateOf(t *tree) saturation.State {
 	if t == nil {
@@ -31,25 +33,38 @@ func (p *Pipeline) Subscribe(observer func(notify.Change)) (cancel func()) {
 	return p.hub.Subscribe(observer)
 }
 
+// A waiter is a caller of WaitHealthy.
+type waiter struct {
+	name     string
+	released chan struct{}
+	healthy  bool // otherwise its name has turned to another tree
+}
+
 // WaitHealthy returns nil once the tree is Healthy and it is this caller's turn.
 func (p *Pipeline) WaitHealthy(ctx context.Context, name string) error {
 	p.mu.Lock()
-	t := p.trackLocked(name)
-	if t.verdict.State == saturation.Healthy {
+	defer p.mu.Unlock()
+	for t := p.resolveLocked(name); t.verdict.State != saturation.Healthy; t = p.resolveLocked(name) {
+		w := &waiter{name: name, released: make(chan struct{})}
+		place := t.waiters.PushBack(w)
 		p.mu.Unlock()
-		return nil
-	}
-	released := make(chan struct{})
-	place := t.waiters.PushBack(released)
-	p.mu.Unlock()
-
-	err := wait(ctx, p.stopping, released)
-	if err != nil {
+		err := wait(ctx, p.stopping, w.released)
 		p.mu.Lock()
-		defer p.mu.Unlock()
-		t.waiters.Remove(place)
+		if t.waiters.Remove(place); err != nil || w.healthy {
+			return err
+		}
 	}
-	return err
+	return nil
+}
+
+// dismissWaiters has those who wait on the tree under a name look it up again.
+func (t *tree) dismissWaiters(name string) {
+	for next := t.waiters.Front(); next != nil; {
+		place := next
+		if next = next.Next(); place.Value.(*waiter).name == name {
+			close(t.waiters.Remove(place).(*waiter).released)
+		}
+	}
 }
 
 // Sleep returns nil after some time, unless the context or the store ends first.
@@ -74,7 +89,9 @@ func (p *Pipeline) releaseLocked(t *tree, now time.Duration) {
 	n := t.policy.ReleaseBatch
 	p.queue.Release(&t.lane, n, now)
 	for ; n > 0 && t.waiters.Len() > 0 && t.verdict.State == saturation.Healthy; n-- {
-		close(t.waiters.Remove(t.waiters.Front()).(chan struct{}))
+		w := t.waiters.Remove(t.waiters.Front()).(*waiter)
+		w.healthy = true
+		close(w.released)
 	}
 }
 
@@ -85,7 +102,7 @@ func (p *Pipeline) Watch(ctx context.Context, name string, yield func(notify.Cha
 	p.mu.Lock()
 	t := p.trackLocked(name)
 	t.watchers = append(t.watchers, box)
-	v := &t.verdict
+	v := &t.resolved().verdict
 	c := notify.Change{Tree: t.name, Previous: v.State, New: v.State, Cause: v.Cause, ObservedAt: time.Now()}
 	p.mu.Unlock()
 	defer func() {

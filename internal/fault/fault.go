@@ -7,6 +7,8 @@ import "errors"
 // The sentinels, under the names that package lattice gives them.
 var (
 	ErrSaturated      = errors.New("lattice: saturated")
+	ErrQuotaExceeded  = errors.New("lattice: quota exceeded")
+	ErrPaused         = errors.New("lattice: paused")
 	ErrTooLarge       = errors.New("lattice: too large")
 	ErrInvalid        = errors.New("lattice: invalid argument")
 	ErrClosed         = errors.New("lattice: closed")

@@ -109,6 +109,17 @@ func (b *Book) Begin(tree batch.TreeID, name string, version uint64, limit int, 
 	return true
 }
 
+// Strand sequences the creation in one tree's feed of the cursors that another's has,
+// as far as the limit allows. They have a gap.
+func (b *Book) Strand(from, to batch.TreeID, limit int) {
+	f := b.ensure(to)
+	for name := range b.feeds[from].sequenced.places {
+		if _, exists := f.sequenced.places[name]; !exists && len(f.sequenced.places) < limit {
+			b.place(f, name, Place{From: Lost})
+		}
+	}
+}
+
 // Advance sequences a cursor's move to a later place, and reports whether the
 // cursor exists.
 func (b *Book) Advance(tree batch.TreeID, name string, to Place, now time.Duration) bool {

@@ -26,7 +26,7 @@ func (b *Book) Holders(tree batch.TreeID, freshness, now time.Duration) (holders
 		return nil
 	}
 	for name, p := range f.durable.places {
-		h := Holder{Name: name, Behind: p.From != 0, Lost: p.From != 0 && p.From < b.oldest}
+		h := Holder{Name: name, Behind: p.From != 0, Lost: p.From == Lost || p.From != 0 && p.From < b.oldest}
 		if h.Behind && !h.Lost {
 			h.Lag = f.timeline.lag(p.After)
 		}

@@ -2,6 +2,7 @@ package feed
 
 import (
 	"encoding/binary"
+	"math"
 
 	"github.com/lattice-kv/lattice/internal/batch"
 	"github.com/lattice-kv/lattice/wal"
@@ -15,6 +16,9 @@ type Place struct {
 	// if there is no later batch, and then the place needs none of the log.
 	From wal.Position
 }
+
+// Lost is the From of a place that is in another tree's feed.
+const Lost wal.Position = math.MaxUint64
 
 // A ledger is the stored state of one tree's feed. It is kept in batch.Cursors:
 //

@@ -31,6 +31,7 @@ type Arena struct {
 	refs       []ref // every record, oldest first
 	indexed    int   // how many of them are in the index
 	largeBytes int64
+	deletes    bool
 	tombstones tombstoneWriter
 }
 
@@ -39,12 +40,14 @@ func New(n int) *Arena {
 	a := new(Arena)
 	a.heap.init()
 	a.index.init(n)
+	a.order.runs.Store(new([]run))
 	a.Publish()
 	return a
 }
 
 // Apply copies an op into the arena. Readers do not see it until Publish.
 func (a *Arena) Apply(op batch.Op, clock uint64) {
+	a.deletes = a.deletes || op.Kind != batch.Set
 	if op.Kind == batch.DeleteRange {
 		a.tombstones.add(Tombstone{
 			Start:  op.Tree.AppendKey(nil, op.Key),
@@ -68,10 +71,19 @@ func (a *Arena) indexRest() {
 }
 
 // Publish shows readers everything applied so far, at once.
-func (a *Arena) Publish() {
+func (a *Arena) Publish() { a.published.Store(a.Applied()) }
+
+// Applied returns everything applied so far. Only the writer may call it.
+func (a *Arena) Applied() *Snapshot {
 	a.indexRest()
-	a.published.Store(&Snapshot{arena: a, refs: a.refs, newest: last(a.refs), tombstones: a.tombstones.freeze()})
+	return &Snapshot{
+		arena: a, refs: a.refs, newest: last(a.refs), tombstones: a.tombstones.freeze(),
+		sorted: a.order.runs.Load(), deletes: a.deletes,
+	}
 }
+
+// Len returns the number of sets and single-key deletes. Only the writer may call it.
+func (a *Arena) Len() int { return len(a.refs) }
 
 // Size returns the memory that the arena takes. Large values count twice,
 // because they are copied when they are materialised. Only the writer may call it.
@@ -99,7 +111,12 @@ type Snapshot struct {
 	refs       []ref
 	newest     ref
 	tombstones Tombstones
+	sorted     *[]run // the arena's runs at that time
+	deletes    bool
 }
+
+// HasDeletes reports whether it deletes any key or range.
+func (s *Snapshot) HasDeletes() bool { return s.deletes }
 
 // Len returns the number of sets and single-key deletes.
 func (s *Snapshot) Len() int { return len(s.refs) }
@@ -117,6 +134,11 @@ func (s *Snapshot) Get(key []byte) (value []byte, known bool) {
 	if s.newest != noRef {
 		r, rec = s.arena.index.get(&s.arena.heap, key, s.newest)
 	}
+	return s.resolve(key, r, rec)
+}
+
+// resolve is the rest of Get, given the key's record if it has one.
+func (s *Snapshot) resolve(key []byte, r ref, rec record) (value []byte, known bool) {
 	if t, ok := s.tombstones.Covering(key); ok && r <= t.covers {
 		return nil, true
 	}

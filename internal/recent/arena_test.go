@@ -55,7 +55,7 @@ func (m moment) check(t *rapid.T) {
 			c.TurnTo(held[0], spill)
 		}
 		if len(stored) > 0 {
-			_, value := batch.ParseValue(stored)
+			_, _, value := batch.ParseValue(stored)
 			got = append(got, fmt.Sprintf("%s=%s", key[batch.PrefixSize:], value))
 		}
 	}
@@ -70,7 +70,7 @@ func (m moment) check(t *rapid.T) {
 	for _, layer := range m.layers {
 		if stored, known := layer.Get(tree.AppendKey(nil, from)); known {
 			if len(stored) > 0 {
-				_, value = batch.ParseValue(stored)
+				_, _, value = batch.ParseValue(stored)
 			}
 			break
 		}
@@ -142,7 +142,7 @@ func TestSortAgreesWithTheLibrary(t *testing.T) {
 		c.Reset(Bounds{End: tree.AppendEnd(nil, "")}, a.Sorted())
 		for _, want := range slices.Sorted(maps.Keys(newest)) {
 			key, stored := c.Next()
-			if clock, _ := batch.ParseValue(stored); string(key[batch.PrefixSize:]) != want || clock != newest[want] {
+			if clock, _, _ := batch.ParseValue(stored); string(key[batch.PrefixSize:]) != want || clock != newest[want] {
 				t.Fatalf("%s: got %q from clock %d, want %q from %d", name, key, clock, want, newest[want])
 			}
 		}

@@ -86,14 +86,14 @@ func (h *heap) pages() pages { return *h.shared.Load() }
 func (h *heap) add(op batch.Op, clock uint64) ref {
 	keySize, valueSize := batch.PrefixSize+len(op.Key), 0
 	if op.Kind == batch.Set {
-		valueSize = batch.StoredSize(len(op.Value))
+		valueSize = op.StoredSize()
 	}
 	r, rec := h.alloc(recordHeaderSize + keySize + valueSize)
 	binary.LittleEndian.PutUint32(rec[4:], uint32(valueSize))
 	binary.LittleEndian.PutUint16(rec[8:], uint16(keySize))
 	filled := op.Tree.AppendKey(rec[:recordHeaderSize], op.Key)
 	if op.Kind == batch.Set {
-		batch.AppendValue(filled, clock, op.Value)
+		op.AppendStored(filled, clock)
 	}
 	return r
 }

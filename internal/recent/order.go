@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 	"sync"
+	"sync/atomic"
 )
 
 // runRatio is how many times more records a run covers than the next newer one,
@@ -20,8 +21,8 @@ type run struct {
 
 // order keeps an arena's sorted runs, oldest first.
 type order struct {
-	mu   sync.Mutex
-	runs []run
+	mu   sync.Mutex // held to change them
+	runs atomic.Pointer[[]run]
 }
 
 // Sorted is a Snapshot that can also be read in key order.
@@ -35,11 +36,8 @@ type Sorted struct {
 func (a *Arena) Sorted() Sorted {
 	a.order.mu.Lock()
 	defer a.order.mu.Unlock()
-	s, runs := a.Snapshot(), a.order.runs
-	tail := run{to: len(s.refs), newest: s.newest}
-	if len(runs) > 0 {
-		tail.from = runs[len(runs)-1].to
-	}
+	s, runs := a.Snapshot(), *a.order.runs.Load()
+	tail := s.tail(runs)
 	if tail.from == tail.to {
 		return Sorted{s, runs}
 	}
@@ -53,14 +51,44 @@ func (a *Arena) Sorted() Sorted {
 		}
 		tail.from, tail.sorted, runs = before.from, merge(p, before.sorted, tail.sorted), runs[:len(runs)-1]
 	}
-	if !s.tombstones.Empty() {
+	sorted := s.endWith(runs, tail)
+	a.order.runs.Store(new(sorted.runs))
+	return sorted
+}
+
+// SortedWithin puts the part of a snapshot that lies within bounds in order. It
+// serves for one that the arena has left behind, and so shares its work with nobody.
+func (s *Snapshot) SortedWithin(b Bounds) Sorted {
+	p, tail := s.arena.heap.pages(), s.tail(*s.sorted)
+	var within []ref
+	for _, r := range s.refs[tail.from:] {
+		if key := p.at(r).key(); bytes.Compare(key, b.Start) >= 0 && bytes.Compare(key, b.End) < 0 {
+			within = append(within, r)
+		}
+	}
+	if len(within) > 0 {
+		tail.sorted = sortRefs(p, within)
+	}
+	return s.endWith(*s.sorted, tail)
+}
+
+// tail returns a run, not yet sorted, of the records that some runs leave out.
+func (s *Snapshot) tail(runs []run) run {
+	tail := run{to: len(s.refs), newest: s.newest}
+	if len(runs) > 0 {
+		tail.from = runs[len(runs)-1].to
+	}
+	return tail
+}
+
+func (s *Snapshot) endWith(runs []run, tail run) Sorted {
+	if p := s.arena.heap.pages(); !s.tombstones.Empty() {
 		tail.sorted = slices.DeleteFunc(tail.sorted, func(r ref) bool {
 			t, ok := s.tombstones.Covering(p.at(r).key())
 			return ok && r <= t.covers
 		})
 	}
-	a.order.runs = append(slices.Clip(runs), tail)
-	return Sorted{s, a.order.runs}
+	return Sorted{s, append(slices.Clip(runs), tail)}
 }
 
 // merge joins two sorted runs, and keeps the newer record of a key that both

@@ -6,16 +6,16 @@ import (
 
 	"github.com/lattice-kv/lattice/internal/batch"
 	"github.com/lattice-kv/lattice/internal/fault"
-	"github.com/lattice-kv/lattice/internal/recent"
 	"github.com/lattice-kv/lattice/internal/table"
 )
 
-// An Entry is a key, its value and the clock of its version. Its memory is the
-// caller's.
+// An Entry is a key, its value, the clock of its version, and its deadline if it
+// has one. Its memory is the caller's.
 type Entry struct {
-	Key   string
-	Value []byte
-	Clock uint64
+	Key      string
+	Value    []byte
+	Clock    uint64
+	Deadline int64
 }
 
 var keyBuffers = sync.Pool{New: func() any { return new([]byte) }}
@@ -32,12 +32,16 @@ func (s *Store) Get(tree batch.TreeID, key string) (Entry, error) {
 
 	// The tables may get ahead of the view. For one key that does no harm.
 	var e Entry
-	if stored, known := s.view.Load().snapshot().get(*buf); len(stored) > 0 {
-		e = ownEntry(key, stored)
-	} else if !known {
-		if err := s.tables.Get(*buf, func(stored []byte) { e = ownEntry(key, stored) }); err != nil {
-			return Entry{}, err
+	now := s.clock.ForRead()
+	found := func(stored []byte) {
+		if s.visible(stored, now) {
+			e = ownEntry(key, stored)
 		}
+	}
+	if stored, known := s.Published().get(*buf); known {
+		found(stored)
+	} else if err := s.tables.Get(*buf, found); err != nil {
+		return Entry{}, err
 	}
 	if e.Value == nil {
 		return Entry{}, fault.ErrNotFound
@@ -51,8 +55,9 @@ func (s *Store) GetMany(ctx context.Context, tree batch.TreeID, keys []string, f
 		return fault.ErrClosed
 	}
 	defer s.inUse.RUnlock()
-	var arenas snapshot
-	tables, err := s.moment(func(v *view) { arenas = v.snapshot() })
+	var arenas Moment
+	now := s.clock.ForRead()
+	tables, err := s.readerFor(func(v *view) { arenas = v.published() })
 	if err != nil {
 		return err
 	}
@@ -70,24 +75,36 @@ func (s *Store) GetMany(ctx context.Context, tree batch.TreeID, keys []string, f
 				return err
 			}
 		}
-		if len(stored) > 0 {
+		if s.visible(stored, now) {
 			found(ownEntry(key, stored))
 		}
 	}
 	return nil
 }
 
-func ownEntry(key string, stored []byte) Entry {
-	clock, value := batch.ParseValue(stored)
-	own := make([]byte, len(value))
-	copy(own, value)
-	return Entry{Key: key, Value: own, Clock: clock}
+// visible reports whether a stored value is neither a delete nor expired.
+func (s *Store) visible(stored []byte, now int64) bool {
+	if !batch.HasDeadline(stored) {
+		return len(stored) > 0
+	}
+	_, deadline, _ := batch.ParseValue(stored)
+	if deadline <= now {
+		s.clock.Hid(deadline)
+	}
+	return deadline > now
 }
 
-// moment has capture take snapshots of the arenas, and returns a reader that
+func ownEntry(key string, stored []byte) Entry {
+	clock, deadline, value := batch.ParseValue(stored)
+	own := make([]byte, len(value))
+	copy(own, value)
+	return Entry{Key: key, Value: own, Clock: clock, Deadline: deadline}
+}
+
+// readerFor has capture take snapshots of the arenas, and returns a reader that
 // agrees with them. While the view stays the same the tables hold at most its
 // sealed arena, which reads the same from either place.
-func (s *Store) moment(capture func(*view)) (*table.Reader, error) {
+func (s *Store) readerFor(capture func(*view)) (*table.Reader, error) {
 	for {
 		v := s.view.Load()
 		capture(v)
@@ -97,22 +114,4 @@ func (s *Store) moment(capture func(*view)) (*table.Reader, error) {
 		}
 		tables.Close()
 	}
-}
-
-// A snapshot is what the arenas of a view had published.
-type snapshot struct{ active, sealed *recent.Snapshot }
-
-func (v *view) snapshot() snapshot {
-	s := snapshot{active: v.active.Snapshot()}
-	if v.sealed != nil {
-		s.sealed = v.sealed.Snapshot()
-	}
-	return s
-}
-
-func (s snapshot) get(key []byte) (stored []byte, known bool) {
-	if stored, known = s.active.Get(key); known || s.sealed == nil {
-		return stored, known
-	}
-	return s.sealed.Get(key)
 }

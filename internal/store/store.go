@@ -14,6 +14,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/lattice-kv/lattice/internal/batch"
+	"github.com/lattice-kv/lattice/internal/expiry"
 	"github.com/lattice-kv/lattice/internal/recent"
 	"github.com/lattice-kv/lattice/internal/table"
 )
@@ -40,6 +41,11 @@ type Store struct {
 	cfg     Config
 	scratch string
 	tables  *table.DB
+	clock   *expiry.Clock
+
+	// Owned by the goroutine that materialises.
+	pin     table.Pin
+	sweeper sweeper
 
 	view       atomic.Pointer[view]
 	activeSize atomic.Int64 // as last published
@@ -54,6 +60,7 @@ type Store struct {
 // A view is the arenas that lie over the tables. It is immutable.
 type view struct {
 	active *recent.Arena
+	number uint64        // of the active arena; each has the next, from one Open to another
 	sealed *recent.Arena // nil if there is none
 	// Of the sealed arena:
 	size int64
@@ -78,13 +85,33 @@ func Open(cfg Config) (*Store, table.Pin, error) {
 	if err != nil {
 		return nil, table.Pin{}, err
 	}
-	pin, err := s.tables.Pin()
+	var last progress
+	if s.pin, err = s.tables.Pin(); err == nil {
+		last, err = s.loadMeta()
+	}
 	if err != nil {
 		return nil, table.Pin{}, errors.Join(err, s.tables.Close())
 	}
-	s.view.Store(&view{active: recent.New(0)})
+	s.clock = expiry.NewClock(last.Time)
+	s.view.Store(&view{active: recent.New(0), number: last.Arena + 1})
 	s.scans.start(s.spillScans)
-	return s, pin, nil
+	return s, s.pin, nil
+}
+
+// Clock returns the clock that entries expire by.
+func (s *Store) Clock() *expiry.Clock { return s.clock }
+
+// Arenas returns the numbers of the oldest arena that is in memory, and of the active one.
+func (s *Store) Arenas() (oldest, active uint64) {
+	v := s.view.Load()
+	return v.oldest(), v.number
+}
+
+func (v *view) oldest() uint64 {
+	if v.sealed != nil {
+		return v.number - 1
+	}
+	return v.number
 }
 
 // Manifest returns the file that says which tables, and so which pin, the store has.
@@ -106,9 +133,13 @@ func (s *Store) Publish() {
 	}
 }
 
-// Active describes what has been published in the active arena.
-func (s *Store) Active() (size int64, rangeDeletes bool) {
-	return s.activeSize.Load(), !s.view.Load().active.Snapshot().Tombstones().Empty()
+// ActiveBytes returns the size of what has been published in the active arena.
+func (s *Store) ActiveBytes() int64 { return s.activeSize.Load() }
+
+// ActiveDeletes reports whether that deletes anything, and whether it deletes a range.
+func (s *Store) ActiveDeletes() (some, ranges bool) {
+	active := s.view.Load().active.Snapshot()
+	return active.HasDeletes(), !active.Tombstones().Empty()
 }
 
 // Sealed reports whether an arena is waiting to be materialised.
@@ -118,7 +149,10 @@ func (s *Store) Sealed() bool { return s.view.Load().sealed != nil }
 // have been published, and no other arena may be sealed.
 func (s *Store) Seal(pin table.Pin) {
 	s.change(func(v *view) {
-		*v = view{active: recent.New(v.active.Snapshot().Len()), sealed: v.active, size: s.activeSize.Swap(0), pin: pin}
+		*v = view{
+			active: recent.New(v.active.Snapshot().Len()), number: v.number + 1,
+			sealed: v.active, size: s.activeSize.Swap(0), pin: pin,
+		}
 	})
 }
 

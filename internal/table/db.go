@@ -180,6 +180,12 @@ func (db *DB) refresh() {
 	db.backlog.measured(int(m.Levels[0].Sublevels), int64(m.Compact.EstimatedDebt), int64(m.DiskSpaceUsage()))
 }
 
+// Size estimates the disk space that a span takes.
+func (db *DB) Size(span Span) (int64, error) {
+	size, err := db.pebble.EstimateDiskUsage(span.Start, span.End)
+	return int64(size), db.explain(err)
+}
+
 // Reserve takes n bytes from the cache, in place of the last reservation. Calls
 // must not overlap.
 func (db *DB) Reserve(n int64) {

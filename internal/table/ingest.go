@@ -10,6 +10,8 @@ import (
 	"github.com/cockroachdb/pebble/v2/sstable"
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/lattice-kv/lattice/internal/batch"
 )
 
 // tablesPerLoad is how many tables a load of the usual size is cut into.
@@ -48,7 +50,8 @@ type tableWriter struct {
 func (w *tableWriter) writeAll(l Load) error {
 	cuts := cutter{target: w.db.cfg.LoadBytes / tablesPerLoad, old: w.db.cuts}
 	entries, unreported := 0, 0
-	for key, value := l.Next(); key != nil; key, value = l.Next() {
+	key, value := l.Next()
+	for ; key != nil && batch.TreeOf(key) < batch.Settings; key, value = l.Next() {
 		size := len(key) + len(value)
 		if cuts.cutBefore(key, size) {
 			if err := w.finishTable(key); err != nil {
@@ -66,11 +69,19 @@ func (w *tableWriter) writeAll(l Load) error {
 	if len(cuts.made) > 0 {
 		w.db.cuts = cuts.made
 	}
-	// The pin has a table to itself, or every load would overlap the last.
-	if err := w.finishTable(pinKey); err != nil {
+	// The reserved trees have a table to themselves, or every load would overlap the last.
+	if err := w.finishTable(reserved.Start); err != nil {
 		return err
 	}
-	return w.add(pinKey, l.Pin.encode())
+	for ; key != nil; key, value = l.Next() {
+		if err := w.add(key, value); err != nil {
+			return err
+		}
+	}
+	if err := w.add(pinKey, l.Pin.encode()); err != nil {
+		return err
+	}
+	return w.finishTable(reserved.End)
 }
 
 func (w *tableWriter) add(key, value []byte) error {

@@ -57,15 +57,20 @@ func pebbleOptions(loadBytes int64, rewriteBlobs func() bool) *pebble.Options {
 		}
 		return pebble.ValueSeparationPolicy{
 			Enabled:     true,
-			MinimumSize: batch.StoredSize(batch.LargeValue),
+			MinimumSize: batch.LargeStoredValue,
 			// Values are rewritten to free space, and hardly ever to bring them together.
 			MaxBlobReferenceDepth: 1000,
 			TargetGarbageRatio:    garbage,
 		}
 	}
-	// A span of its own gives the pin a table of its own in a flush.
-	pin := pebble.KeyRange{Start: pinKey, End: append(bytes.Clone(pinKey), 0)}
-	x.SpanPolicyFunc = pebble.MakeStaticSpanPolicyFunc(bytes.Compare, pin, pebble.SpanPolicy{})
+	x.ShortAttributeExtractor = func(_ []byte, _ int, stored []byte) (pebble.ShortAttribute, error) {
+		if batch.HasDeadline(stored) {
+			return hasDeadline, nil
+		}
+		return 0, nil
+	}
+	// A span of their own gives the reserved trees a table of their own in a flush.
+	x.SpanPolicyFunc = pebble.MakeStaticSpanPolicyFunc(bytes.Compare, pebble.KeyRange(reserved), pebble.SpanPolicy{})
 	return o
 }
 

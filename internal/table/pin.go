@@ -20,7 +20,11 @@ type Pin struct {
 	Clock uint64
 }
 
-var pinKey = batch.Meta.AppendKey(nil, "pin")
+var (
+	pinKey = batch.Meta.AppendKey(nil, "pin") // the last of all keys
+	// reserved is the keys that come after those of users' trees.
+	reserved = Span{batch.Settings.AppendKey(nil, ""), batch.Meta.AppendKey(nil, "pin\x00")}
+)
 
 func (p Pin) encode() []byte {
 	b := binary.LittleEndian.AppendUint64(nil, uint64(p.Next))

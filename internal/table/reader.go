@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/lattice-kv/lattice/internal/batch"
 )
 
 // These bound the blocks that idle readers keep out of the cache's reach.
@@ -135,14 +137,22 @@ func (r *Reader) Close() {
 	}
 }
 
-// Get returns the stored value of a key, or nil.
-func (r *Reader) Get(key []byte) ([]byte, error) {
+// Find moves to a key, and reports whether it has a value.
+func (r *Reader) Find(key []byte) (bool, error) {
 	if r.bounded {
 		r.iter.SetBounds(nil, nil)
 		r.bounded = false
 	}
 	if !r.iter.SeekPrefixGE(key) {
-		return nil, r.check(r.iter.Error())
+		return false, r.check(r.iter.Error())
+	}
+	return true, nil
+}
+
+// Get returns the stored value of a key, or nil.
+func (r *Reader) Get(key []byte) ([]byte, error) {
+	if found, err := r.Find(key); !found {
+		return nil, err
 	}
 	return r.Value()
 }
@@ -179,6 +189,20 @@ func (r *Reader) Value() ([]byte, error) {
 	value, err := r.iter.ValueAndErr()
 	r.spent = r.spent || len(value) > maxIdleValue
 	return value, r.check(err)
+}
+
+// hasDeadline marks, beside its key, a value in a blob file that has a deadline.
+const hasDeadline pebble.ShortAttribute = 1
+
+// Footprint returns that of the current entry. It reads a value from its blob file
+// only for its deadline.
+func (r *Reader) Footprint() (batch.Footprint, error) {
+	lazy := r.iter.LazyValue()
+	if mark, apart := lazy.TryGetShortAttribute(); apart && mark != hasDeadline {
+		return batch.LastingFootprint(r.iter.Key(), lazy.Len()), nil
+	}
+	stored, err := r.Value()
+	return batch.FootprintOf(r.iter.Key(), stored), err
 }
 
 func (r *Reader) key(valid bool) ([]byte, error) {

@@ -1,0 +1,141 @@
+package commit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/lattice-kv/lattice/internal/fault"
+	"github.com/lattice-kv/lattice/internal/quota"
+)
+
+// ErrDivide tells the caller of a Divisible write that it must be made in parts.
+var ErrDivide = errors.New("the batch is larger than a second's allowance")
+
+// A charge is what a queued write holds of its tenant's rates and memory.
+type charge struct {
+	held    bool
+	paced   bool
+	advised quota.Set
+}
+
+func (r *request) rates() quota.Charge { return quota.Charge{int64(r.Len()), r.size()} }
+
+// screenLocked refuses a tenant's write that could not pass, before anything is kept
+// for the name of its tree. The tree and the tenant may be nil.
+func (p *Pipeline) screenLocked(r *request, c caller) error {
+	rules, trees := p.trees.defaults.Load(), int64(0)
+	if c.tenant != nil {
+		rules, trees = c.tenant.rules.Load(), c.tenant.trees
+	}
+	limits, grows := &rules.Enforced, r.write.Effect == Creates
+	switch {
+	case rules.Paused:
+		p.count(c, func(n *quotaCounters) { n.paused.Add(1) })
+		return fmt.Errorf("%w: tenant %q takes no writes until it is resumed", fault.ErrPaused, TenantOf(c.name))
+	case r.write.Divisible && (int64(r.Len()) > limits[quota.OpsPerSecond] || r.size() > limits[quota.BytesPerSecond]):
+		return ErrDivide
+	case grows && r.size() > limits[quota.Memory]:
+		p.count(c, func(n *quotaCounters) { n.refused[quota.Memory].Add(1) })
+		return fmt.Errorf("%w: a batch has %d bytes, and the memory limit of tenant %q is %d",
+			fault.ErrTooLarge, r.size(), TenantOf(c.name), limits[quota.Memory])
+	// While a group is in flight, only the committer knows what is left.
+	case grows && (c.tree == nil || !c.tree.exists.Load()) && trees >= limits[quota.Trees] && (c.tenant == nil || !p.aloftLocked(c.tenant.record)):
+		return p.exceeded(c, quota.Breach{OfTenant: true, Dimension: quota.Trees, Current: trees, Requested: 1, Limit: limits[quota.Trees]})
+	}
+	return nil
+}
+
+// chargeLocked holds a write's share of its tenant's memory and rates, or refuses it.
+func (p *Pipeline) chargeLocked(r *request, now time.Duration) error {
+	tn := r.tree.tenant
+	if tn == nil || r.write.control() {
+		return nil
+	}
+	var v quota.Verdict
+	rules := tn.rules.Load()
+	if rules.Has(quota.Memory) && r.write.Effect == Creates {
+		oldest, active := p.cfg.Store.Arenas()
+		v.Weigh(&rules.Limits, true, quota.Memory, tn.memory.queued+tn.memory.since(oldest), r.size(), quota.Exact)
+		if v.Refused {
+			v.Breach.RetryAfter = p.drain(active)
+			return p.exceeded(r.caller(), v.Breach)
+		}
+	}
+	if rules.Paced() {
+		paced := tn.pace(r.rates(), now)
+		if v.Advised |= paced.Advised; paced.Refused {
+			return p.exceeded(r.caller(), paced.Breach)
+		}
+	}
+	tn.memory.queued += r.size()
+	r.charge = charge{held: true, paced: rules.Paced(), advised: v.Advised}
+	return nil
+}
+
+// refundLocked gives back the charge of a write that will not be made.
+func (p *Pipeline) refundLocked(r *request) {
+	if !r.charge.held {
+		return
+	}
+	tn := r.tree.tenant
+	if tn.memory.queued -= r.size(); r.charge.paced {
+		tn.pacing.Lock()
+		tn.rates.Refund(&tn.rules.Load().Limits, r.rates(), r.charge.advised)
+		tn.pacing.Unlock()
+	}
+	r.charge = charge{}
+}
+
+// spendLocked makes the charge of a write that has been sequenced final.
+func (p *Pipeline) spendLocked(r *request) {
+	if r.charge.held {
+		_, active := p.cfg.Store.Arenas()
+		m := &r.tree.tenant.memory
+		m.queued -= r.size()
+		m.add(active, r.size())
+		r.charge = charge{}
+	}
+}
+
+// ChargeRead charges a read of some ops to the rate of its tree's tenant.
+func (p *Pipeline) ChargeRead(h *Handle, ops int) error {
+	if h.tenant == "" {
+		return nil
+	}
+	c := p.trees.caller(h)
+	if c.tenant == nil || !c.tenant.rules.Load().Has(quota.OpsPerSecond) {
+		return nil
+	}
+	v := c.tenant.pace(quota.Charge{int64(ops)}, p.now())
+	if v.Refused {
+		return p.exceeded(c, v.Breach)
+	}
+	p.advised(c, v.Advised)
+	return nil
+}
+
+// ChargePage is ChargeRead for a later page of a scan. It waits if that can help,
+// since a refusal would waste what has been read.
+func (p *Pipeline) ChargePage(ctx context.Context, h *Handle) error {
+	for h.tenant != "" {
+		c := p.trees.caller(h)
+		if c.tenant == nil || !c.tenant.rules.Load().Has(quota.OpsPerSecond) {
+			break
+		}
+		switch v := c.tenant.pace(quota.Charge{1}, p.now()); {
+		case !v.Refused:
+			p.advised(c, v.Advised)
+			return nil
+		case v.Breach.RetryAfter == 0:
+			return p.exceeded(c, v.Breach)
+		default:
+			// The limit may be raised meanwhile.
+			if err := p.Sleep(ctx, min(v.Breach.RetryAfter, time.Second)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,120 @@
+package usage
+
+import (
+	"time"
+
+	"github.com/lattice-kv/lattice/internal/batch"
+	"github.com/lattice-kv/lattice/internal/quota"
+)
+
+const (
+	// tightFor is how long writes look up what they replace, after one has had to wait.
+	tightFor = int64(time.Second)
+	// watchedFor is how long no debt is written off, after exact figures were needed.
+	watchedFor = int64(30 * time.Second)
+)
+
+// Vet judges a write against what is durable, on its caller's goroutine. Near a limit
+// it gives the write a plan, so that the committer can judge it again without I/O.
+// If the verdict is undecided, the write should be vetted again after some progress.
+func (b *Book) Vet(a *Account, w *Write) (v quota.Verdict, _ *Progress, err error) {
+	for {
+		b.mu.Lock()
+		now, scope := b.clock.Now(), a.widest()
+		tree, tenant := a.standings(now)
+		v = quota.Judge(w.Gross, quota.AtMost, &tree, &tenant)
+		tight := now < max(a.own.tightUntil, scope.tightUntil) || a.wanted && !a.counting()
+		if needless := !v.Undecided(w.Lenient) && !w.Doubted && !tight; needless || a.closed || w.Ops.At(0).Kind == batch.DeleteRange {
+			b.mu.Unlock()
+			w.plan.arena = 0
+			return quota.Verdict{}, nil, nil
+		}
+		var progress *Progress
+		if inexact(&tree) || inexact(&tenant) {
+			progress = scope.watch()
+		}
+		moment := b.cfg.Store.Published()
+		b.mu.Unlock()
+
+		if w.updatePlan(a.tree, moment); !w.Planned() {
+			if err := w.makePlan(b.cfg.Store, a.tree, moment); err != nil {
+				return quota.Verdict{}, nil, err
+			}
+		}
+		if !w.Planned() {
+			continue
+		}
+		if v = w.judge(&tree, &tenant, now); v.Undecided(w.Lenient) {
+			// The tenant's other trees are left alone if they cannot change the verdict.
+			if of := w.judge(&quota.Standing{}, &tenant, now); !of.Undecided(w.Lenient) {
+				scope = &a.own
+			}
+			b.mu.Lock()
+			b.wantLocked(scope, b.clock.Now())
+			b.mu.Unlock()
+		}
+		return v, progress, nil
+	}
+}
+
+func inexact(s *quota.Standing) bool { return s.Limits != nil && s.Certainty != quota.Exact }
+
+// widest returns the scope that hears of all that matters to the account.
+func (a *Account) widest() *Scope {
+	if a.tenant != nil {
+		return a.tenant
+	}
+	return &a.own
+}
+
+// wantLocked has the settler make a scope exact, ahead of its other work.
+func (b *Book) wantLocked(s *Scope, now int64) {
+	counting := false
+	for _, a := range s.members {
+		a.watchedUntil, counting = now+watchedFor, counting || a.counting()
+		if !a.wanted && (a.figures.unsettled > 0 || a.horizon <= now) {
+			a.wanted = true
+			b.queueLocked(a)
+			b.settler.queue.MoveToFront(a.queued)
+		}
+	}
+	// While there are scans to wait for, new debts delay nobody.
+	if !counting {
+		s.tightUntil = now + tightFor
+	}
+}
+
+// Count returns a scope's usage if that is known with some certainty, and otherwise
+// has it found out. It reports false if no limit has the scope counted.
+func (b *Book) Count(s *Scope, need quota.Certainty) (_ quota.Tally, _ *Progress, counted bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if !s.complete() {
+		return quota.Tally{}, nil, false
+	}
+	now := b.clock.Now()
+	if have := s.bound(now); have.certainty >= need {
+		return have.total, nil, true
+	}
+	for _, a := range s.members {
+		if a.unknown {
+			a.countAfter = 0
+			b.queueLocked(a)
+		}
+	}
+	if need == quota.Exact {
+		b.wantLocked(s, now)
+	}
+	return quota.Tally{}, s.watch(), true
+}
+
+// Peek returns an upper bound on a scope's usage, if one is known.
+func (b *Book) Peek(s *Scope) (_ quota.Tally, known bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if !s.complete() {
+		return quota.Tally{}, false
+	}
+	have := s.bound(b.clock.Now())
+	return have.total, have.certainty != quota.Unknown
+}
