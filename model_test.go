@@ -47,6 +47,7 @@ var modelActions = []choice[func(*model)]{
 	{25, (*model).scan},
 	{8, (*model).scanWhileWriting},
 	{4, (*model).listTrees},
+	{2, (*model).meter},
 	{12, (*model).followFeed},
 	{1, (*model).dropCursor},
 	{2, (*model).pipeline},
@@ -61,27 +62,39 @@ var modelActions = []choice[func(*model)]{
 // on that may need -count to show again.
 func TestModel(t *testing.T) {
 	t.Parallel()
+	eachSeed(t, func(t *testing.T, seed uint64) {
+		t.Helper()
+		m := newModel(t, seed)
+		defer m.explain(seed)
+		m.open()
+		for range *modelSteps {
+			choose(m, modelActions)(m)
+			m.checkUsage()
+		}
+		m.restart()
+		m.close()
+	})
+}
+
+func eachSeed(t *testing.T, run func(*testing.T, uint64)) {
+	t.Helper()
 	for i := range *modelSeeds {
-		seed := *modelSeed + i
-		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
+		t.Run(fmt.Sprint("seed", *modelSeed+i), func(t *testing.T) {
 			t.Parallel()
-			m := newModel(t, seed)
-			defer func() {
-				if t.Failed() {
-					t.Logf("last steps:\n%s", strings.Join(m.history[max(0, len(m.history)-25):], "\n"))
-					t.Logf("replay with: go test -run TestModel . -model.seed=%d -model.seeds=1 -model.steps=%d", seed, *modelSteps)
-				}
-				if m.db != nil {
-					_ = m.db.Close() // Only a failed run leaves it open.
-				}
-			}()
-			m.open()
-			for range *modelSteps {
-				choose(m, modelActions)(m)
-			}
-			m.restart()
-			m.close()
+			run(t, *modelSeed+i)
 		})
+	}
+}
+
+// explain says how a run that failed got there, and how to replay it.
+func (m *model) explain(seed uint64) {
+	if m.t.Failed() {
+		m.t.Logf("last steps:\n%s", strings.Join(m.history[max(0, len(m.history)-25):], "\n"))
+		test, _, _ := strings.Cut(m.t.Name(), "/")
+		m.t.Logf("replay with: go test -run '%s$' . -model.seed=%d -model.seeds=1 -model.steps=%d", test, seed, *modelSteps)
+	}
+	if m.db != nil {
+		_ = m.db.Close() // Only a failed run leaves it open.
 	}
 }
 
@@ -92,6 +105,8 @@ type model struct {
 
 	trees    []string
 	prefixes []string // of keys
+	// paces and samples are the choices of ThrottledPace and SampleInterval.
+	paces, samples []time.Duration
 
 	machine   *machine
 	db        *lattice.DB
@@ -106,6 +121,7 @@ func newModel(t *testing.T, seed uint64) *model {
 	// Names that begin with one another show up keys that leak between trees.
 	m.trees = []string{"a", "ab", "a/", "é", strings.Repeat("a", lattice.MaxNameSize)}[:1+m.rng.IntN(5)]
 	m.prefixes = []string{"", "", "\xff\xff", "user/0000000000/", strings.Repeat("p", 300)}[:1+m.rng.IntN(5)]
+	m.paces, m.samples = []time.Duration{time.Millisecond, lattice.Off}, []time.Duration{0, time.Millisecond, lattice.Off}
 	return m
 }
 
@@ -130,7 +146,7 @@ func (m *model) options() *lattice.Options {
 		FS:           m.machine,
 		MemoryBudget: oneOf[int64](m, mib, mib, mib+12345, 2*mib, 8*mib),
 		Saturation: lattice.SaturationOptions{
-			SampleInterval:        oneOf(m, 0, time.Millisecond, lattice.Off),
+			SampleInterval:        oneOf(m, m.samples...),
 			FlushLatencyThreshold: patience,
 			DrainLagThreshold:     oneOf(m, 0, time.Millisecond),
 			RecoveryReleaseBatch:  oneOf(m, 0, 1, lattice.Off),
@@ -139,7 +155,7 @@ func (m *model) options() *lattice.Options {
 			MaxPendingBatches: oneOf(m, 0, 1, 16),
 			WaitBudget:        oneOf(m, 0, lattice.Off, lattice.Forever),
 			CallBudget:        oneOf(m, patience, lattice.Forever),
-			ThrottledPace:     oneOf(m, time.Millisecond, lattice.Off),
+			ThrottledPace:     oneOf(m, m.paces...),
 		},
 	}
 }
@@ -323,6 +339,21 @@ func (m *model) listTrees() {
 	}
 }
 
+// meter gives a tree a limit that it will not reach, or takes it away.
+func (m *model) meter() {
+	name, limit := m.treeName(), oneOf(m, 1<<40, 1<<40, lattice.Unlimited)
+	m.note(fmt.Sprintf("%q: SetLimit(bytes, %d)", name, limit))
+	must(m.t, treeOf(m.t, m.db, name).SetLimit(m.t.Context(), lattice.DimensionBytes, limit))
+	if m.want[name] == nil {
+		m.want[name] = map[string]lattice.Entry{}
+	}
+}
+
+func (m *model) checkUsage() {
+	name := m.treeName()
+	wantUsage(m.t, treeOf(m.t, m.db, name), slices.Collect(maps.Values(m.want[name])))
+}
+
 func (m *model) open() {
 	opts := m.options()
 	m.note(fmt.Sprintf("Open(budget %d, %+v, %+v)", opts.MemoryBudget, opts.Saturation, opts.Admission))
@@ -359,10 +390,10 @@ func (m *model) cutPower() {
 	wantContents(m.t, m.db, m.want)
 }
 
-func (m *model) cutPowerDuringWrite() {
-	w := oneOf(m, m.mutation(), setMany(m.treeName(), m.largeBatch()))
+// cutPowerDuring lets a call finish, and then starts again from some moment in it.
+func (m *model) cutPowerDuring(what string, run func()) {
 	percent, seed, calls := m.unsyncedPercent(), m.rng.Uint64(), m.rng.IntN(oneOf(m, 2, 12))
-	m.note(fmt.Sprintf("power cut keeping %d%% of unsynced data, %d calls into %v", percent, calls, w))
+	m.note(fmt.Sprintf("power cut keeping %d%% of unsynced data, %d calls into %s", percent, calls, what))
 
 	running := m.machine
 	cut := sync.OnceValue(func() *machine { return running.cutPower(percent, seed) })
@@ -375,8 +406,13 @@ func (m *model) cutPowerDuringWrite() {
 		}
 		return nil
 	})
-	must(m.t, w.run(m.t.Context(), m.db))
+	run()
 	m.startOn(cut())
+}
+
+func (m *model) cutPowerDuringWrite() {
+	w := oneOf(m, m.mutation(), setMany(m.treeName(), m.largeBatch()))
+	m.cutPowerDuring(w.String(), func() { must(m.t, w.run(m.t.Context(), m.db)) })
 
 	got, err := dump(m.t.Context(), m.db)
 	must(m.t, err)

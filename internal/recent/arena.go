@@ -32,6 +32,7 @@ type Arena struct {
 	indexed    int   // how many of them are in the index
 	largeBytes int64
 	deletes    bool
+	date       int64
 	tombstones tombstoneWriter
 }
 
@@ -73,12 +74,15 @@ func (a *Arena) indexRest() {
 // Publish shows readers everything applied so far, at once.
 func (a *Arena) Publish() { a.published.Store(a.Applied()) }
 
+// SetDate gives later snapshots a date. Only the writer may call it.
+func (a *Arena) SetDate(date int64) { a.date = date }
+
 // Applied returns everything applied so far. Only the writer may call it.
 func (a *Arena) Applied() *Snapshot {
 	a.indexRest()
 	return &Snapshot{
 		arena: a, refs: a.refs, newest: last(a.refs), tombstones: a.tombstones.freeze(),
-		sorted: a.order.runs.Load(), deletes: a.deletes,
+		sorted: a.order.runs.Load(), deletes: a.deletes, date: a.date,
 	}
 }
 
@@ -113,7 +117,11 @@ type Snapshot struct {
 	tombstones Tombstones
 	sorted     *[]run // the arena's runs at that time
 	deletes    bool
+	date       int64
 }
+
+// Date returns the last that its arena was given.
+func (s *Snapshot) Date() int64 { return s.date }
 
 // HasDeletes reports whether it deletes any key or range.
 func (s *Snapshot) HasDeletes() bool { return s.deletes }

@@ -62,6 +62,7 @@ func (s *Store) GetMany(ctx context.Context, tree batch.TreeID, keys []string, f
 		return err
 	}
 	defer tables.Close()
+	now = max(now, arenas.active.Date())
 
 	var buf []byte
 	for _, key := range keys {

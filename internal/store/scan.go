@@ -73,6 +73,7 @@ func (s *Store) scan(tree batch.TreeID, from, to string, reverse bool, capture f
 }
 
 func (sc *Scan) lay(active recent.Sorted, sealed *recent.Arena) {
+	sc.now = max(sc.now, active.Date())
 	layers := append(make([]recent.Sorted, 0, 2), active)
 	if sealed != nil {
 		layers = append(layers, sealed.Sorted())

@@ -145,12 +145,19 @@ func (s *Store) ActiveDeletes() (some, ranges bool) {
 // Sealed reports whether an arena is waiting to be materialised.
 func (s *Store) Sealed() bool { return s.view.Load().sealed != nil }
 
+// Date says that what is published next counts on some entries having expired by a time.
+// No reader that sees the one will see the others. Only the writer may call it.
+func (s *Store) Date(now int64) { s.view.Load().active.SetDate(now) }
+
 // Seal seals the active arena, which holds the log up to pin. All of it must
 // have been published, and no other arena may be sealed.
 func (s *Store) Seal(pin table.Pin) {
 	s.change(func(v *view) {
+		next := recent.New(v.active.Snapshot().Len())
+		next.SetDate(v.active.Snapshot().Date())
+		next.Publish()
 		*v = view{
-			active: recent.New(v.active.Snapshot().Len()), number: v.number + 1,
+			active: next, number: v.number + 1,
 			sealed: v.active, size: s.activeSize.Swap(0), pin: pin,
 		}
 	})

@@ -162,6 +162,7 @@ func (d *Draft) Publish() {
 		return
 	}
 	d.Count()
+	b.cfg.Store.Date(d.now)
 	b.mu.Lock()
 	b.cfg.Store.Publish()
 	for _, p := range d.pages {
