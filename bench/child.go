@@ -35,12 +35,21 @@ var tasks = map[task]func(*child) error{
 	taskFlood:        measureFlood,
 	taskEqualFloods:  onSlowDisk(measureEqualFloods),
 	taskBackPressure: onSlowDisk(measureBackPressure),
+
+	taskNewSet:     withSetup(measureNewKeysBySet),
+	taskNewSetMany: withSetup(measureNewKeysBySetMany),
+	taskOverwrite:  withSetup(measureOverwrites),
+	taskHeld:       withStore(measureHeldAtCap),
+	taskRefusal:    withSetup(measureRefusals),
+	taskHammer:     withSetup(measureHammering),
+	taskStall:      withSetup(measureStalls),
+	taskTenants:    withSetup(measureTenants),
 }
 
 // child is the process that carries out one job.
 type child struct {
 	job
-	store engine // set by withStore
+	store engine // set by withStore and withSetup
 }
 
 func runChild(encoded string) error {
@@ -112,7 +121,7 @@ func (c *child) profile(phase string, run func() error) (err error) {
 	if err := os.MkdirAll(c.ProfileDir, 0o750); err != nil {
 		return err
 	}
-	name := strings.ToLower(fmt.Sprintln(c.Engine, c.Shape.Keys, c.Shape.valueSize(), phase))
+	name := strings.ToLower(fmt.Sprintln(c.Engine, c.Shape.Keys, c.Shape.valueSize(), c.Setup, phase))
 	words := strings.FieldsFunc(name, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 	f, err := os.Create(filepath.Join(c.ProfileDir, strings.Join(words, "-")+".pprof"))
 	if err != nil {

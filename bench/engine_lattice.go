@@ -12,6 +12,7 @@ import (
 type latticeEngine struct {
 	db       *lattice.DB
 	tree     *lattice.Tree
+	opts     []lattice.WriteOption // for every Set and SetMany
 	refusals atomic.Int64
 }
 
@@ -45,11 +46,11 @@ func (e *latticeEngine) retry(write func() error) error {
 }
 
 func (e *latticeEngine) Set(key string, value []byte) error {
-	return e.retry(func() error { return e.tree.Set(context.Background(), key, value) })
+	return e.retry(func() error { return e.tree.Set(context.Background(), key, value, e.opts...) })
 }
 
 func (e *latticeEngine) SetMany(entries []lattice.Entry) error {
-	return e.retry(func() error { return e.tree.SetMany(context.Background(), entries) })
+	return e.retry(func() error { return e.tree.SetMany(context.Background(), entries, e.opts...) })
 }
 
 func (e *latticeEngine) DeleteRange(from, to string) error {

@@ -6,6 +6,7 @@
 //	go run . -quick   # a check that the benchmark works; the figures mean little
 //	go run . -work load -keys text -values 1KiB -load 15s -cpuprofile profiles
 //	go run . -work overload -disks 16MB -loads 1,10 -overload-time 10s -chart overload.svg
+//	go run . -work quota -rows cap-new-set,held-64 -rounds 1 -cpuprofile profiles
 package main
 
 import (
@@ -59,6 +60,7 @@ func runParent(args []string) error {
 		}
 		if err != nil {
 			failures = append(failures, err)
+			results.quota.fail(c[0])
 		}
 	}
 	return errors.Join(append(failures, results.publish(cfg))...)
@@ -68,6 +70,7 @@ func runParent(args []string) error {
 type results struct {
 	ratios   table
 	overload overloadResults
+	quota    quotaResults
 }
 
 func (r *results) add(j job, f figure) {
@@ -75,7 +78,10 @@ func (r *results) add(j job, f figure) {
 	if j.isOverload() {
 		r.overload.add(j, f)
 	}
-	if !j.isOverload() || f.Metric == peakRSSMetric {
+	if j.isQuota() {
+		r.quota.add(j, f)
+	}
+	if !j.isOverload() && !j.isQuota() || f.Metric == peakRSSMetric {
 		r.ratios.add(j, f)
 	}
 }
@@ -87,6 +93,9 @@ func (r *results) publish(cfg config) error {
 	}
 	if len(r.overload.rows) > 0 {
 		fmt.Print(r.overload.markdown(), overloadLegend(cfg.scale))
+	}
+	if len(r.quota) > 0 {
+		fmt.Print(r.quota.markdown(cfg.quotaRows), quotaLegend(cfg.scale))
 	}
 	if cfg.chart == "" {
 		return nil

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -32,6 +33,42 @@ func (m metric) isMetBy(score float64) bool {
 		return score < m.Target
 	}
 	return score >= m.Target
+}
+
+func (m metric) isRatio() bool { return m.Rule == timesFaster || m.Rule == timesLower }
+
+// score is a ratio to the best of the others, or the figure itself.
+func (m metric) score(own float64, others []float64) (score float64, ok bool) {
+	switch {
+	case !m.isRatio():
+		return own, m.Rule != noTarget
+	case len(others) == 0:
+		return 0, false
+	case m.Rule == timesLower:
+		return slices.Min(others) / own, true
+	default:
+		return own / slices.Max(others), true
+	}
+}
+
+// ratio is rounded down, so that a near miss never prints as the target.
+func (m metric) ratio(score float64, ok bool) string {
+	if !ok || !m.isRatio() {
+		return ""
+	}
+	const slack = 1e-9 // for products such as 1.15 * 100, which fall just short
+	return fmt.Sprintf("%.2fx", math.Floor(score*100+slack)/100)
+}
+
+func (m metric) verdict(score float64, ok bool) string {
+	switch {
+	case !ok:
+		return ""
+	case m.isMetBy(score):
+		return "met"
+	default:
+		return "**missed**"
+	}
 }
 
 func (m metric) target() string {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 )
@@ -14,6 +15,7 @@ const (
 	workLarge    = "large"
 	workOpen     = "open"
 	workOverload = "overload"
+	workQuota    = "quota"
 )
 
 // task names what one child process does.
@@ -38,6 +40,15 @@ const (
 	taskFlood        task = "flood"
 	taskEqualFloods  task = "equal-floods"
 	taskBackPressure task = "back-pressure"
+
+	taskNewSet     task = "new-set"
+	taskNewSetMany task = "new-setmany"
+	taskOverwrite  task = "overwrite"
+	taskHeld       task = "held"
+	taskRefusal    task = "refusal"
+	taskHammer     task = "hammer"
+	taskStall      task = "stall"
+	taskTenants    task = "tenants"
 )
 
 // job is everything a child process is told.
@@ -54,12 +65,19 @@ type job struct {
 	Disk     diskModel
 	Load     float64 // as a multiple of Capacity; zero in a closed loop
 	Capacity float64 // calls per second, as an earlier case measured it
+
+	// Only in the quota cases.
+	Setup setup
 }
 
 func (j job) isOverload() bool { return j.Disk != diskModel{} }
 
+func (j job) isQuota() bool { return j.Setup != "" }
+
 func (j job) String() string {
 	switch {
+	case j.isQuota():
+		return fmt.Sprintf("%s, %s, %s", j.Task, j.Engine, j.Setup)
 	case j.Load > 0:
 		return fmt.Sprintf("%s at %gx, %s, disk %s", j.Task, j.Load, j.Engine, j.Disk.Name)
 	case j.isOverload():
@@ -127,6 +145,8 @@ func plan(cfg config) []benchCase {
 			add(onlyLattice, smallEntries, 1, taskCrash, taskOpenCrashed)
 		case workOverload:
 			cases = append(cases, planOverload(cfg, selected(latticeName, pebbleTunedName))...)
+		case workQuota:
+			cases = append(cases, planQuota(cfg)...)
 		}
 	}
 	return cases
@@ -154,6 +174,31 @@ func planOverload(cfg config, engines []string) (cases []benchCase) {
 		if slices.Contains(engines, latticeName) {
 			add(taskEqualFloods, latticeName, heavyLoad)
 			add(taskBackPressure, latticeName, 0)
+		}
+	}
+	return cases
+}
+
+// planQuota runs each probe that the chosen rows need once in a round, however
+// many rows share it. Those of one task are next to each other.
+func planQuota(cfg config) (cases []benchCase) {
+	var probes []probe
+	for _, r := range cfg.quotaRows {
+		for _, source := range r.sources() {
+			if !slices.Contains(probes, source.probe) && slices.Contains(cfg.engines, source.engine) {
+				probes = append(probes, source.probe)
+			}
+		}
+	}
+	slices.SortStableFunc(probes, func(a, b probe) int { return cmp.Compare(a.task, b.task) })
+	for round := range cfg.scale.Rounds {
+		for _, p := range probes {
+			if round == 0 || p.task != taskStall && p.task != taskTenants { // those two are long
+				cases = append(cases, benchCase{{
+					Task: p.task, Engine: p.engine, Setup: p.setup, Shape: smallEntries, Callers: batchCallers,
+					Scale: cfg.scale, ProfileDir: cfg.profileDir,
+				}})
+			}
 		}
 	}
 	return cases

@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"math"
 	"runtime"
 	"slices"
 	"strings"
@@ -21,7 +20,7 @@ type row struct {
 	metric metric
 	shape  shape
 	values map[string]float64   // by engine: the median of its rounds
-	rounds map[string][]float64 // by engine, sorted
+	rounds map[string][]float64 // by engine
 	notes  []string
 }
 
@@ -39,23 +38,23 @@ func (t *table) add(j job, f figure) {
 	}
 	r := t.rows[i]
 	r.rounds[j.Engine] = append(r.rounds[j.Engine], f.Value)
-	rounds := r.rounds[j.Engine]
-	slices.Sort(rounds)
-	r.values[j.Engine] = (rounds[(len(rounds)-1)/2] + rounds[len(rounds)/2]) / 2
+	r.values[j.Engine] = median(r.rounds[j.Engine])
 	for _, note := range f.Notes {
 		r.notes = append(r.notes, j.Engine+": "+note)
 	}
+}
+
+func median(values []float64) float64 {
+	sorted := slices.Sorted(slices.Values(values))
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
 }
 
 // score is the number that is held against the target: a ratio to the best
 // peer, or Lattice's own figure. It is absent when a figure it needs is.
 func (r *row) score() (float64, bool) {
 	own, ok := r.values[latticeName]
-	if !ok || r.metric.Rule == noTarget {
+	if !ok {
 		return 0, false
-	}
-	if !r.isRatio() {
-		return own, true
 	}
 	var peers []float64
 	for _, name := range peerNames {
@@ -63,38 +62,11 @@ func (r *row) score() (float64, bool) {
 			peers = append(peers, v)
 		}
 	}
-	switch {
-	case len(peers) == 0:
-		return 0, false
-	case r.metric.Rule == timesLower:
-		return slices.Min(peers) / own, true
-	default:
-		return own / slices.Max(peers), true
-	}
+	return r.metric.score(own, peers)
 }
 
-func (r *row) isRatio() bool { return r.metric.Rule == timesFaster || r.metric.Rule == timesLower }
-
-// ratio is rounded down, so that a near miss never prints as the target.
-func (r *row) ratio() string {
-	score, ok := r.score()
-	if !ok || !r.isRatio() {
-		return ""
-	}
-	const slack = 1e-9 // for products such as 1.15 * 100, which fall just short
-	return fmt.Sprintf("%.2fx", math.Floor(score*100+slack)/100)
-}
-
-func (r *row) verdict() string {
-	score, ok := r.score()
-	if !ok {
-		return ""
-	}
-	if r.metric.isMetBy(score) {
-		return "met"
-	}
-	return "**missed**"
-}
+func (r *row) ratio() string   { return r.metric.ratio(r.score()) }
+func (r *row) verdict() string { return r.metric.verdict(r.score()) }
 
 func (r *row) cells() []string {
 	cells := []string{fmt.Sprintf("%s (%s)", r.metric.Name, r.metric.Unit), r.shape.Keys, r.shape.valueSize()}

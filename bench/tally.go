@@ -28,6 +28,7 @@ type outcome struct {
 	lagP99     time.Duration // until a call reached the store
 	refusalP99 time.Duration
 	latencyP99 time.Duration // of the calls not refused; a stuck one counts at its age
+	latencyMax time.Duration // of the same calls
 }
 
 func (o outcome) offeredRate() float64 { return float64(o.offered) / o.sending.Seconds() }
@@ -122,6 +123,7 @@ func (t *tally) outcome() (outcome, error) {
 	o.sending = t.stop.Sub(t.start)
 	o.serving = max(o.sending, t.lastGood.Sub(t.start))
 	o.lagP99, o.refusalP99, o.latencyP99 = t.lag.p99(), t.refusal.p99(), t.latency.p99()
+	o.latencyMax = time.Duration(t.latency.counts.Max()) * time.Microsecond
 	return o, t.err
 }
 
