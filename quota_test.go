@@ -170,6 +170,9 @@ func TestRoomThatIsMadeAtACapCanBeUsedAtOnce(t *testing.T) {
 			})
 		}
 		running.Wait()
+		for _, tree := range trees {
+			recount(t, tree)
+		}
 		wantError(t, "one key more", trees[0].Set(ctx, "more", nil), lattice.ErrQuotaExceeded)
 	})
 }

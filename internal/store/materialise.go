@@ -13,9 +13,9 @@ import (
 // everything spans all the keys that the log can write.
 var everything = recent.Bounds{End: batch.Meta.AppendKey(nil, "")}
 
-// Materialise moves the sealed arena into tables, with the caller's meta, and returns
+// Materialise copies the sealed arena into tables, with the caller's meta, and returns
 // its pin, which is then durable. It reports the fraction written as it goes, from
-// any goroutine. After an error the arena is still sealed.
+// any goroutine.
 func (s *Store) Materialise(meta Meta, progress func(fraction float64)) (Pin, error) {
 	v := s.view.Load()
 	sorted := v.sealed.Sorted()
@@ -52,9 +52,13 @@ func (s *Store) Materialise(meta Meta, progress func(fraction float64)) (Pin, er
 	if err := s.load(load, meta, forecasts, v.number-1); err != nil {
 		return Pin{}, err
 	}
+	return v.pin, nil
+}
+
+// Retire lets go of the sealed arena, which the tables have. The next may then be sealed.
+func (s *Store) Retire() {
 	s.change(func(v *view) { *v = view{active: v.active, number: v.number} })
 	s.scans.arenaRetired()
-	return v.pin, nil
 }
 
 // load gives the tables some data, after which they have the arena with a number. The

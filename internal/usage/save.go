@@ -51,7 +51,8 @@ func (b *Book) Materialise(progress func(fraction float64)) (store.Pin, error) {
 	saving := b.collect(accounts)
 	pin, err := b.cfg.Store.Materialise(saving.meta(), progress)
 	if err == nil {
-		b.saved(saving)
+		b.saved(saving) // The sealed layers must be free before another arena can be sealed.
+		b.cfg.Store.Retire()
 	}
 	return pin, err
 }
