@@ -82,6 +82,8 @@ type Backlog struct {
 	// Pressure rises from 0, where loads begin to wait for it, to 1, where they stop.
 	Pressure   float64
 	TableBytes int64
+	// EntryBytes is about the most that deleting a key frees, as of when the tables were last idle.
+	EntryBytes int64
 }
 
 // Backlog returns the present backlog, without waiting for the disk.
@@ -89,5 +91,5 @@ func (db *DB) Backlog() Backlog {
 	b := &db.backlog
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return Backlog{b.debt, b.compactions > 0, toll(b.sublevels) / toll(maxSublevels), b.tableBytes}
+	return Backlog{b.debt, b.compactions > 0, toll(b.sublevels) / toll(maxSublevels), b.tableBytes, db.entryBytes.Load()}
 }

@@ -47,6 +47,7 @@ type DB struct {
 	pebble    *pebble.DB
 	cache     *pebble.Cache
 	writing   sstable.WriterOptions
+	reading   sstable.ReaderOptions
 	backlog   backlog
 	scheduler scheduler
 	readers   readers
@@ -57,7 +58,9 @@ type DB struct {
 	metDamage  bool     // the last load did
 	unreserve  func()
 
-	loaded         atomic.Bool // since reclaim last looked
+	loaded         atomic.Bool               // since reclaim last looked
+	busyAt         atomic.Pointer[time.Time] // the last sign of a large load
+	entryBytes     atomic.Int64              // see Backlog
 	reclaimer      sync.WaitGroup
 	stopReclaiming context.CancelFunc
 
@@ -88,7 +91,7 @@ func Open(cfg Config) (*DB, error) {
 	if db.pebble, err = pebble.Open(cfg.Dir, o); err != nil {
 		return nil, cmp.Or(db.disk.err(), db.explainOpen(err))
 	}
-	db.writing = o.MakeWriterOptions(0, db.pebble.TableFormat())
+	db.writing, db.reading = o.MakeWriterOptions(0, db.pebble.TableFormat()), o.MakeReaderOptions()
 	if err := cmp.Or(db.disk.err(), db.checkBlobsExist()); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
@@ -105,6 +108,7 @@ func (db *DB) Start() {
 		}
 		db.watch()
 	})
+	db.busyAt.Store(new(time.Now()))
 	var ctx context.Context
 	ctx, db.stopReclaiming = context.WithCancel(context.Background())
 	db.reclaimer.Go(func() { db.reclaim(ctx) })
@@ -177,6 +181,9 @@ func (db *DB) poke() {
 func (db *DB) refresh() {
 	db.readers.expire()
 	m := db.pebble.Metrics()
+	// Pebble tells of a compaction's end just before it shows readers the result, and
+	// Metrics waits for that. An idle reader made in between would keep the old tables.
+	db.readers.expire()
 	db.backlog.measured(int(m.Levels[0].Sublevels), int64(m.Compact.EstimatedDebt), int64(m.DiskSpaceUsage()))
 }
 

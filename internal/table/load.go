@@ -33,6 +33,8 @@ type Load struct {
 func (db *DB) Load(l Load) error {
 	db.scheduler.loading(true)
 	defer db.scheduler.loading(false)
+	db.noteLoad(&l)
+	defer db.noteLoad(&l)
 	write := db.ingest
 	// A flush is retried until it works, which must not keep Open from returning.
 	if (l.MostlyLarge || db.metDamage) && db.disk.isStarted() {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"log/slog"
+	"math"
 	"runtime"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -61,6 +62,8 @@ func pebbleOptions(loadBytes int64, rewriteBlobs func() bool) *pebble.Options {
 			// Values are rewritten to free space, and hardly ever to bring them together.
 			MaxBlobReferenceDepth: 1000,
 			TargetGarbageRatio:    garbage,
+			// Age is by the wall clock, which may have been set back since.
+			RewriteMinimumAge: math.MinInt64,
 		}
 	}
 	x.ShortAttributeExtractor = func(_ []byte, _ int, stored []byte) (pebble.ShortAttribute, error) {

@@ -6,49 +6,68 @@ import (
 	"time"
 )
 
-const reclaimInterval = 250 * time.Millisecond
+const (
+	reclaimInterval = 250 * time.Millisecond
+	// The tables are idle once they have had no large load for idleTime. A small one
+	// says that writers have time to spare.
+	idleTime = 5 * time.Second
+)
 
-// reclaim compacts deletes with what they delete, while the disk is short. Pebble
-// goes by how many tables there are, and would leave one load of deletes for ever.
+// noteLoad tells reclaim of a load that is beginning or has ended.
+func (db *DB) noteLoad(l *Load) {
+	if l.Bytes >= db.cfg.LoadBytes/4 {
+		db.busyAt.Store(new(time.Now()))
+	}
+}
+
+func (db *DB) idle() bool { return time.Since(*db.busyAt.Load()) >= idleTime }
+
+// reclaim compacts deletes with what they delete. Pebble goes by how many tables
+// there are, and would leave one load of deletes for ever.
 func (db *DB) reclaim(ctx context.Context) {
 	var (
-		wanted = true
-		pause  time.Duration // after the last failure
-		resume time.Time
+		wanted, short = true, false
+		pause         time.Duration // after a round that got nowhere
+		resume        time.Time
 	)
 	for db.disk.sleep(reclaimInterval) {
-		if db.loaded.Swap(false) {
+		wasShort := short
+		if short = db.cfg.Space.Short(); db.loaded.Swap(false) || short && !wasShort {
 			wanted, pause, resume = true, 0, time.Time{}
 		}
-		if !wanted || !db.cfg.Space.Short() || time.Now().Before(resume) {
+		if !wanted || time.Now().Before(resume) || !short && (!db.idle() || db.Backlog().Compacting) {
 			continue
 		}
-		var failed bool
-		if wanted, failed = db.sinkDeletes(ctx); failed {
-			pause = min(max(2*pause, time.Second), 5*time.Minute)
+		var stuck bool
+		if wanted, stuck = db.sinkDeletes(ctx, short); stuck {
+			pause = min(max(2*pause, reclaimInterval), 5*time.Minute)
 			resume = time.Now().Add(pause)
+		} else {
+			pause = 0
 		}
 	}
 }
 
-// sinkDeletes takes the tables that have deletes towards the last level, one at a
-// time, so that each step needs as little room as it can. It reports whether there
-// may be more to do, and whether a step failed, which the listener has logged.
-func (db *DB) sinkDeletes(ctx context.Context) (more, failed bool) {
-	levels, err := db.pebble.SSTables()
+// sinkDeletes takes the tables whose deletes are worth it towards the last level, one
+// at a time, so that each step needs as little room as it can and writers who come
+// back wait for one at most. It reports whether there may be more to do, and whether
+// that has to wait: for a table's statistics, or after a failure, which the listener
+// has logged.
+func (db *DB) sinkDeletes(ctx context.Context, short bool) (more, stuck bool) {
+	tables, err := db.survey(ctx, !short)
 	if err != nil {
 		return true, true
 	}
-	for _, t := range slices.Concat(levels[:len(levels)-1]...) {
-		if !db.cfg.Space.Short() || ctx.Err() != nil {
-			return true, failed
-		}
-		if t.TableStats.NumDeletions > 0 {
-			key := t.Smallest.UserKey
-			failed = db.pebble.Compact(ctx, key, append(slices.Clip(key), 0), false) != nil || failed
-		}
-		// Until Pebble has read a table's statistics, they are all zero.
-		more = more || t.TableStats.NumDeletions > 0 || t.TableStats.NumEntries == 0
+	db.entryBytes.Store(tables.heaviestEntries())
+	worth := tables.worthSinking(short)
+	if len(worth) == 0 {
+		return !tables.complete(), !tables.complete()
 	}
-	return more, failed
+	for _, t := range worth {
+		if db.cfg.Space.Short() != short || !short && !db.idle() || ctx.Err() != nil {
+			break
+		}
+		stuck = db.pebble.Compact(ctx, t.first, append(slices.Clip(t.first), 0), false) != nil || stuck
+	}
+	return true, stuck
 }
