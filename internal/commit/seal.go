@@ -16,7 +16,7 @@ const (
 	// On a disk that is short of space, neither log nor deleted data may linger.
 	// Nor may the writes of a tenant that is at its memory limit.
 	shortSealAge = time.Second / 2
-	// Deletes wait no longer than sealAge, once no write has come for this long.
+	// Once no write has come for this long, deletes count for what they may free.
 	idleTime = 5 * time.Second
 )
 
@@ -53,7 +53,10 @@ func (p *Pipeline) sealDue(now time.Duration) bool {
 		return true
 	case age >= sealAge:
 		deletes, rangeDeletes := p.cfg.Store.ActiveDeletes()
-		return fill >= p.cfg.ArenaBytes/16 || rangeDeletes || deletes && now-arena.wroteAt >= idleTime || p.usage.Unsaved()
+		if now-arena.wroteAt >= idleTime {
+			fill += int64(deletes) * p.cfg.Store.Backlog().EntryBytes
+		}
+		return fill >= p.cfg.ArenaBytes/16 || rangeDeletes || p.usage.Unsaved()
 	}
 	return false
 }

@@ -31,7 +31,7 @@ type Arena struct {
 	refs       []ref // every record, oldest first
 	indexed    int   // how many of them are in the index
 	largeBytes int64
-	deletes    bool
+	deletes    int
 	date       int64
 	tombstones tombstoneWriter
 }
@@ -48,7 +48,9 @@ func New(n int) *Arena {
 
 // Apply copies an op into the arena. Readers do not see it until Publish.
 func (a *Arena) Apply(op batch.Op, clock uint64) {
-	a.deletes = a.deletes || op.Kind != batch.Set
+	if op.Kind == batch.Delete {
+		a.deletes++
+	}
 	if op.Kind == batch.DeleteRange {
 		a.tombstones.add(Tombstone{
 			Start:  op.Tree.AppendKey(nil, op.Key),
@@ -116,15 +118,15 @@ type Snapshot struct {
 	newest     ref
 	tombstones Tombstones
 	sorted     *[]run // the arena's runs at that time
-	deletes    bool
+	deletes    int
 	date       int64
 }
 
 // Date returns the last that its arena was given.
 func (s *Snapshot) Date() int64 { return s.date }
 
-// HasDeletes reports whether it deletes any key or range.
-func (s *Snapshot) HasDeletes() bool { return s.deletes }
+// Deletes returns the number of single-key deletes.
+func (s *Snapshot) Deletes() int { return s.deletes }
 
 // Len returns the number of sets and single-key deletes.
 func (s *Snapshot) Len() int { return len(s.refs) }

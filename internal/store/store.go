@@ -136,10 +136,10 @@ func (s *Store) Publish() {
 // ActiveBytes returns the size of what has been published in the active arena.
 func (s *Store) ActiveBytes() int64 { return s.activeSize.Load() }
 
-// ActiveDeletes reports whether that deletes anything, and whether it deletes a range.
-func (s *Store) ActiveDeletes() (some, ranges bool) {
+// ActiveDeletes returns how many single keys that deletes, and whether it deletes a range.
+func (s *Store) ActiveDeletes() (keys int, ranges bool) {
 	active := s.view.Load().active.Snapshot()
-	return active.HasDeletes(), !active.Tombstones().Empty()
+	return active.Deletes(), !active.Tombstones().Empty()
 }
 
 // Sealed reports whether an arena is waiting to be materialised.
