@@ -18,10 +18,11 @@ type Clock struct {
 	seen  atomic.Int64 // the latest deadline that a reader has seen pass
 }
 
-// NewClock returns a clock that starts from a reading.
+// NewClock returns a clock that starts from a reading. It never reads zero, which
+// stands for no time.
 func NewClock(from int64) *Clock {
 	c := &Clock{epoch: time.Now()}
-	c.base.Store(from)
+	c.base.Store(max(from, 1))
 	return c
 }
 

@@ -50,13 +50,18 @@ func (f Forecast) bytes() (sum int64) {
 	return sum
 }
 
+// Due returns the bytes that have expired.
+func (f Forecast) Due(now int64) int64 { return f[:len(f)-len(f.After(now))].bytes() }
+
 // WorthSweeping reports whether enough is due to pay for reading all of a tree of
 // some size: a quarter of it, or far less if the disk is short of space.
+//
+// The size is on disk. A forecast that is larger may tell of compression, or may be
+// of entries long deleted, so it is believed only up to twice the size.
 func (f Forecast) WorthSweeping(size int64, short bool, now int64) bool {
-	all, part := f.bytes(), int64(4)
+	all, due, part := f.bytes(), f.Due(now), int64(4)
 	if short {
 		part = 32
 	}
-	due := all - f.After(now).bytes()
-	return due > 0 && due*part >= max(all, size)
+	return due > 0 && due*part >= max(size, min(all, 2*size))
 }

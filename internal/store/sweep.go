@@ -32,6 +32,14 @@ type sweeper struct {
 type outlook struct {
 	forecast  expiry.Forecast
 	notBefore int64
+	declined  grounds // on which it was last found not worth sweeping
+}
+
+// grounds are what a decision to sweep rests on. While they stay the same there is
+// no need to measure a tree again, which may read from the disk.
+type grounds struct {
+	due, tableBytes int64
+	short           bool
 }
 
 // forecasts is those that a load changes. An empty one is removed.
@@ -74,11 +82,12 @@ func spanOf(tree batch.TreeID) Span {
 
 // beginRound queues the trees that are worth sweeping.
 func (s *Store) beginRound() error {
-	w, short := &s.sweeper, s.cfg.Space.Short()
+	w, short, tableBytes := &s.sweeper, s.cfg.Space.Short(), s.tables.Backlog().TableBytes
 	w.began = s.clock.Now()
 	defer func() { slices.Sort(w.queue) }()
 	for tree, o := range w.trees {
-		if w.began < o.notBefore || !o.forecast.WorthSweeping(0, short, w.began) {
+		g := grounds{o.forecast.Due(w.began), tableBytes, short}
+		if g.due == 0 || g == o.declined || w.began < o.notBefore {
 			continue
 		}
 		o.notBefore = w.began + int64(sweepPause)
@@ -88,6 +97,8 @@ func (s *Store) beginRound() error {
 		}
 		if o.forecast.WorthSweeping(size, short, w.began) {
 			w.queue = append(w.queue, tree)
+		} else {
+			o.declined = g
 		}
 	}
 	return nil
