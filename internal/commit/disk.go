@@ -30,10 +30,11 @@ type disk struct {
 func (p *Pipeline) tendDisk(ctx context.Context) {
 	tick := time.NewTicker(min(diskInterval, p.cfg.SampleInterval))
 	defer tick.Stop()
+	var size peak
 	for {
 		reading, level := p.measureDisk()
 		b := p.cfg.Store.Backlog()
-		if err := p.cfg.Disk.Tend(reading, level, b.TableBytes+b.ActiveBytes+b.SealedBytes); err != nil {
+		if err := p.cfg.Disk.Tend(reading, level, size.observe(b.TableBytes+b.ActiveBytes+b.SealedBytes, p.now())); err != nil {
 			p.cfg.Logger.Warn("cannot set space aside for a full disk", "error", err)
 		}
 		p.trim()
@@ -43,6 +44,22 @@ func (p *Pipeline) tendDisk(ctx context.Context) {
 			return
 		}
 	}
+}
+
+// peakTime is how long the store must stay smaller for the ballast to follow it down.
+const peakTime = 10 * time.Second
+
+// A peak is the store's greatest size of late. Its size swings with each arena.
+type peak struct {
+	bytes int64
+	at    time.Duration
+}
+
+func (k *peak) observe(bytes int64, now time.Duration) int64 {
+	if bytes >= k.bytes || now-k.at >= peakTime {
+		*k = peak{bytes, now}
+	}
+	return k.bytes
 }
 
 func (p *Pipeline) measureDisk() (space.Reading, space.Level) {

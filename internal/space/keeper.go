@@ -102,12 +102,15 @@ func (k *Keeper) release() bool {
 	return k.cfg.FS.Remove(k.path()) == nil
 }
 
-// Tend grows the ballast to suit a store of some size, if there is room.
+// Tend fits the ballast to a store of some size, if there is room.
 func (k *Keeper) Tend(r Reading, level Level, storeBytes int64) error {
 	k.short.Store(level.State != saturation.Healthy)
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	size := r.ballastFor(storeBytes, level)
+	if size <= k.ballast/4 && size > 0 && level.State == saturation.Healthy && k.cfg.FS.Remove(k.path()) == nil {
+		k.ballast = 0
+	}
 	if size <= k.ballast {
 		return nil
 	}
