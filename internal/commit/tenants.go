@@ -117,7 +117,7 @@ func (p *Pipeline) ruleTenantLocked(tn *tenant, rules *Rules) {
 	tn.pacing.Lock()
 	before := tn.rules.Swap(rules)
 	if before != nil {
-		tn.rates.Drain(&before.Limits, p.now())
+		tn.rates.Change(&before.Limits, &rules.Limits, p.now())
 	}
 	tn.pacing.Unlock()
 

@@ -18,6 +18,17 @@ func (b *bucket) drain(limit int64, now time.Duration) {
 	}
 }
 
+// resize follows a change of limit. Under a lower one the bucket takes as long to empty
+// as it would have, so that what the old limit allowed is no debt under the new.
+func (b *bucket) resize(from, to int64) {
+	switch {
+	case to == Unlimited:
+		b.level = 0
+	case to < from:
+		b.level = b.level * float64(to) / float64(from)
+	}
+}
+
 // wait returns how long it will be until there is room for an amount. One that is
 // larger than the bucket passes on credit, when that is empty.
 func (b *bucket) wait(limit, n int64) (wait time.Duration, fits bool) {
@@ -28,7 +39,8 @@ func (b *bucket) wait(limit, n int64) (wait time.Duration, fits bool) {
 	case limit == 0:
 		return 0, false
 	}
-	return time.Duration(math.Ceil(min(over/float64(limit), math.MaxInt32) * float64(time.Second))), false
+	// The margin is for rounding, which must not refuse a caller who has waited.
+	return time.Duration(min(over/float64(limit), math.MaxInt32)*float64(time.Second)) + time.Microsecond, false
 }
 
 // Rates is what a tenant has asked for lately. The zero value is nothing.
@@ -39,11 +51,20 @@ var rates = [...]Dimension{OpsPerSecond, BytesPerSecond}
 // A Charge is what a request costs, in ops and in bytes.
 type Charge [len(rates)]int64
 
-// Drain brings the rates up to some time. It must be called before their limits change.
+// Drain brings the rates up to some time.
 func (r *Rates) Drain(l *Limits, now time.Duration) {
 	for i, d := range rates {
 		r.enforced[i].drain(l.Enforced[d], now)
 		r.advisory[i].drain(l.Advisory[d], now)
+	}
+}
+
+// Change puts the rates under other limits, at some time.
+func (r *Rates) Change(from, to *Limits, now time.Duration) {
+	r.Drain(from, now)
+	for i, d := range rates {
+		r.enforced[i].resize(from.Enforced[d], to.Enforced[d])
+		r.advisory[i].resize(from.Advisory[d], to.Advisory[d])
 	}
 }
 
