@@ -11,7 +11,7 @@ import (
 )
 
 // ErrDivide tells the caller of a Divisible write that it must be made in parts.
-var ErrDivide = errors.New("the batch is larger than a second's allowance")
+var ErrDivide = errors.New("the batch is larger than its tenant may write at once")
 
 // A charge is what a queued write holds of its tenant's rates and memory.
 type charge struct {
@@ -34,8 +34,13 @@ func (p *Pipeline) screenLocked(r *request, c caller) error {
 	case rules.Paused:
 		p.count(c, func(n *quotaCounters) { n.paused.Add(1) })
 		return fmt.Errorf("%w: tenant %q takes no writes until it is resumed", fault.ErrPaused, TenantOf(c.name))
-	case r.write.Divisible && (int64(r.Len()) > limits[quota.OpsPerSecond] || r.size() > limits[quota.BytesPerSecond]):
+	case r.write.Divisible && (int64(r.Len()) > limits[quota.OpsPerSecond] || r.size() > min(limits[quota.BytesPerSecond], limits[quota.Memory])):
 		return ErrDivide
+	// No wait gets past a rate of zero, so it comes before the limits that say to retry.
+	case limits[quota.OpsPerSecond] == 0:
+		return p.exceeded(c, quota.Breach{OfTenant: true, Dimension: quota.OpsPerSecond, Requested: int64(r.Len())})
+	case limits[quota.BytesPerSecond] == 0 && r.size() > 0:
+		return p.exceeded(c, quota.Breach{OfTenant: true, Dimension: quota.BytesPerSecond, Requested: r.size()})
 	case grows && r.size() > limits[quota.Memory]:
 		p.count(c, func(n *quotaCounters) { n.refused[quota.Memory].Add(1) })
 		return fmt.Errorf("%w: a batch has %d bytes, and the memory limit of tenant %q is %d",
@@ -59,7 +64,7 @@ func (p *Pipeline) chargeLocked(r *request, now time.Duration) error {
 		oldest, active := p.cfg.Store.Arenas()
 		v.Weigh(&rules.Limits, true, quota.Memory, tn.memory.queued+tn.memory.since(oldest), r.size(), quota.Exact)
 		if v.Refused {
-			v.Breach.RetryAfter = p.drain(active)
+			v.Breach.RetryAfter = p.drain(active) + markerDelay // An idle committer looks only that often.
 			return p.exceeded(r.caller(), v.Breach)
 		}
 	}
