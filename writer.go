@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/lattice-kv/lattice/internal/batch"
 	"github.com/lattice-kv/lattice/internal/commit"
@@ -158,6 +159,9 @@ func (w *Writer) submit(ops *batch.Joined, divisible bool) error {
 		pause, retry := RetryAfter(err)
 		if !retry {
 			return err
+		}
+		if errors.Is(err, ErrQuotaExceeded) {
+			pause = min(pause, time.Second) // The limit may be raised, or the tenant paused.
 		}
 		if err := w.tree.db.pipeline.Sleep(w.ctx, pause); err != nil {
 			return err
