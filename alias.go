@@ -10,8 +10,8 @@ import (
 // waiting callers and cursors that use the name all turn to the new tree, and no write
 // made under the name lands in the old one after SetAlias returns.
 //
-// A cursor that the new tree lacks is created there with a gap, so that its consumer
-// learns that it must start afresh.
+// Each cursor of the old tree gets [ErrCursorGap] in the new one, even if that had a
+// cursor of the same name, so that its consumer learns that it must start afresh.
 //
 // An alias cannot have the name of a tree that exists, or point at another alias.
 func (n *namespace) SetAlias(ctx context.Context, alias, tree string) error {

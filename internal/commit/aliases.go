@@ -28,7 +28,7 @@ func (p *Pipeline) SetAlias(ctx context.Context, alias, target string) error {
 			if err := p.ensureLocked(target, t); err != nil {
 				return nil, err
 			}
-			p.feeds.Strand(old.id(), t.id(), MaxCursors)
+			p.feeds.Strand(old.id(), t.id(), p.committer.clock, MaxCursors)
 		}
 		if a.tenant != nil {
 			p.createTenantLocked(a.tenant)

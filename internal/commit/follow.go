@@ -43,9 +43,6 @@ func (f *following) read(ctx context.Context, follow bool) error {
 	if err != nil {
 		return err
 	}
-	if view.Place.From == feed.Lost {
-		return fault.ErrCursorGap
-	}
 	reader := feed.NewReader(f.cfg.Log, f.tree.id(), view.Place)
 	defer reader.Close()
 	for dropped := view.Dropped; ; {
@@ -91,8 +88,11 @@ func (f *following) view() (feed.View, error) {
 		return feed.View{}, err
 	}
 	view, ok := f.feeds.View(f.tree.id(), f.cursor)
-	if !ok || f.tree.forgotten.Load() {
+	switch {
+	case !ok || f.tree.forgotten.Load():
 		return view, noCursor(f.tree.name, f.cursor)
+	case view.Place.From == feed.Lost:
+		return view, fault.ErrCursorGap
 	}
 	return view, nil
 }

@@ -109,13 +109,14 @@ func (b *Book) Begin(tree batch.TreeID, name string, version uint64, limit int, 
 	return true
 }
 
-// Strand sequences the creation in one tree's feed of the cursors that another's has,
-// as far as the limit allows. They have a gap.
-func (b *Book) Strand(from, to batch.TreeID, limit int) {
+// Strand sequences a gap, in one tree's feed, for each cursor that another's has. It
+// creates those that are missing, as far as the limit allows. No move to a version up
+// to the one given closes the gap.
+func (b *Book) Strand(from, to batch.TreeID, version uint64, limit int) {
 	f := b.ensure(to)
 	for name := range b.feeds[from].sequenced.places {
-		if _, exists := f.sequenced.places[name]; !exists && len(f.sequenced.places) < limit {
-			b.place(f, name, Place{From: Lost})
+		if _, exists := f.sequenced.places[name]; exists || len(f.sequenced.places) < limit {
+			b.place(f, name, Place{After: version, From: Lost})
 		}
 	}
 }
