@@ -171,6 +171,7 @@ type TreeStatus struct {
 	QueuedWrites int
 	QueuedBytes  int64
 	// Accepted, Refused and Paced count its writes since Open, while it has existed.
+	// Refused is for pressure; [Tree.Usage] has what limits have refused.
 	Accepted, Refused, Paced int64
 	// Cursors has the greatest Lag first.
 	Cursors []CursorStatus

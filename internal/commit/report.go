@@ -89,8 +89,7 @@ func (p *Pipeline) Report() Report {
 		LogErr: s.logErr, PinErr: s.pinErr, Disk: p.disk.reading, Transitions: slices.Clone(s.history),
 	}
 	for _, t := range p.trees.byName {
-		if t.target.Load() == nil && (t.record != 0 || t.counts.Transitions != nil || t.hasWaiters() || !t.lane.Idle() ||
-			p.feeds.Len(t.id()) > 0 || t.account.Load() != nil) {
+		if p.reportsLocked(t) {
 			r.Trees = append(r.Trees, p.reportLocked(t, now))
 		}
 	}
@@ -100,6 +99,13 @@ func (p *Pipeline) Report() Report {
 		}
 	}
 	return r
+}
+
+// reportsLocked reports whether there is anything to say of a name.
+func (p *Pipeline) reportsLocked(t *tree) bool {
+	return t.target.Load() == nil && (t.record != 0 || t.counts.Transitions != nil || t.hasWaiters() || !t.lane.Idle() ||
+		p.feeds.Len(t.id()) > 0 || t.account.Load() != nil ||
+		t.counts.Refused != [admit.Sources]int64{} || t.quotaCounts.read() != QuotaCounts{})
 }
 
 // ReportTree describes one tree.
