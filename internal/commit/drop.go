@@ -3,6 +3,8 @@ package commit
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/lattice-kv/lattice/internal/batch"
 	"github.com/lattice-kv/lattice/internal/fault"
@@ -83,4 +85,16 @@ func (p *Pipeline) renewLocked(tn *tenant) {
 	tn.quotaCounts.reset()
 	tn.strays.reset()
 	p.trees.forgetTenantLocked(tn)
+}
+
+// shrinkLocked gives back the memory of names that have been forgotten, once they are
+// the most part. A map never does so by itself.
+func (g *registry) shrinkLocked() {
+	if g.most < 256 || len(g.byName) > g.most/4 {
+		return
+	}
+	g.names.Lock()
+	defer g.names.Unlock()
+	g.byName, g.tenants = maps.Collect(maps.All(g.byName)), maps.Collect(maps.All(g.tenants))
+	g.most, g.busy = len(g.byName), slices.Clone(g.busy)
 }

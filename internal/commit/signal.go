@@ -94,6 +94,7 @@ func (p *Pipeline) sampleLocked(now time.Duration) (warnings []warning) {
 		p.releaseLocked(t, now)
 	})
 	p.trees.busy = slices.DeleteFunc(p.trees.busy, p.restLocked)
+	p.trees.shrinkLocked()
 	return warnings
 }
 

@@ -89,6 +89,7 @@ type registry struct {
 	tenants  map[string]*tenant
 	defaults atomic.Pointer[Rules] // of new tenants
 
+	most     int // names that byName has had at once
 	lastID   batch.TreeID
 	spareIDs []batch.TreeID // given to names that never came to exist
 
@@ -150,6 +151,7 @@ func (p *Pipeline) trackLocked(name string) *tree {
 		g.names.Lock()
 		g.byName[t.name] = t
 		g.names.Unlock()
+		g.most = max(g.most, len(g.byName))
 	}
 	g.stirLocked(t)
 	return t
