@@ -171,6 +171,10 @@ func TestQueueInvariants(t *testing.T) {
 		q := NewQueue[*write](limits)
 		type ticket = Ticket[*write]
 		var lanes [4]Lane[*write]
+		var parties [3]Party[*write]
+		for i := range lanes {
+			lanes[i].Party = &parties[rapid.IntRange(0, 2).Draw(t, "party")]
+		}
 		var waiting [4][]*ticket
 		leave := func(id *write) (at int) {
 			at = slices.IndexFunc(waiting[id.lane], func(w *ticket) bool { return w.Write == id })
