@@ -2,6 +2,7 @@ package lattice_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -51,7 +52,7 @@ func addPoints[N int64 | float64](points []metricdata.DataPoint[N], add func(att
 
 func TestInstrumentsFollowAnOutage(t *testing.T) {
 	reader := sdk.NewManualReader()
-	onStage(t, func(o *lattice.Options) { o.MeterProvider = sdk.NewMeterProvider(sdk.WithReader(reader)) }, func(s *stage) {
+	onStage(t, withReader(reader), func(s *stage) {
 		fault := s.breakLog()
 		wantError(s.T, "a write", s.tree.Set(s.Context(), "key", nil), lattice.ErrSaturated)
 		wantError(s.T, "a first write", treeOf(s.T, s.db, "absent").Set(s.Context(), "key", nil, lattice.NoWait()), lattice.ErrSaturated)
@@ -83,5 +84,82 @@ func TestInstrumentsFollowAnOutage(t *testing.T) {
 				s.Errorf("%s outlives its tree", name)
 			}
 		}
+	})
+}
+
+// wantAdmission compares the series of usage, limits and refusals with some lines.
+func wantAdmission(t *testing.T, reader sdk.Reader, want ...string) {
+	t.Helper()
+	var got []string
+	for name, value := range gather(t, reader) {
+		if name, ok := strings.CutPrefix(name, "lattice.admission."); ok && strings.Contains(name, "dimension=") {
+			got = append(got, fmt.Sprint(name, " ", value))
+		}
+	}
+	slices.Sort(got)
+	wantEqual(t, "series", "\n"+strings.Join(got, "\n"), "\n"+strings.Join(want, "\n"))
+}
+
+func withReader(reader sdk.Reader) func(*lattice.Options) {
+	return func(o *lattice.Options) { o.MeterProvider = sdk.NewMeterProvider(sdk.WithReader(reader)) }
+}
+
+func TestInstrumentsFollowACapFromAdvisoryToEnforced(t *testing.T) {
+	reader := sdk.NewManualReader()
+	onStage(t, withReader(reader), func(s *stage) {
+		ctx, live := s.Context(), treeOf(s.T, s.db, "live")
+		must(s.T, s.db.SetAlias(ctx, "live", "events"))
+		wantAdmission(s.T, reader)
+		must(s.T, live.SetAdvisoryLimit(ctx, lattice.DimensionKeys, 1))
+		set(s.T, live, "key", "value")
+		must(s.T, live.SetLimit(ctx, lattice.DimensionKeys, 2))
+		wantError(s.T, "a third key", live.Set(ctx, "third", nil), lattice.ErrQuotaExceeded)
+		wantAdmission(s.T, reader,
+			"limit{dimension=keys,mode=advisory,tenant=,tree=events} 1",
+			"limit{dimension=keys,mode=enforced,tenant=,tree=events} 2",
+			"rejected{dimension=keys,tenant=,tree=events} 1",
+			"usage{dimension=bytes,tenant=,tree=events} 18",
+			"usage{dimension=keys,tenant=,tree=events} 2",
+			"would_reject{dimension=keys,tenant=,tree=events} 1")
+		must(s.T, s.db.DropTree(ctx, "events"))
+		wantAdmission(s.T, reader)
+	})
+}
+
+func TestInstrumentsCountEachOfATenantsRefusalsOnce(t *testing.T) {
+	reader := sdk.NewManualReader()
+	onStage(t, nil, func(s *stage) {
+		ctx := s.Context()
+		s.limited(lattice.DimensionTrees, 1)
+		s.limited(lattice.DimensionMemory, 100)
+		_, tree := s.limited(opsRate, 1)
+		set(s.T, tree, "key", "value")
+
+		// A tree that has taken no write since Open has its refusals reported too.
+		opts := small(s.disk)
+		withReader(reader)(opts)
+		db := reopen(s.T, s.db, opts)
+		acme := tenantNamed(s.T, db, "acme")
+		tree = treeIn(s.T, acme, "a")
+		wantValue(s.T, tree, "key", "value")
+		wantError(s.T, "a read", errOf(tree.Get(ctx, "key")), lattice.ErrQuotaExceeded)
+		wantError(s.T, "a write", tree.Set(ctx, "key", nil), lattice.ErrQuotaExceeded)
+		wantError(s.T, "a large write", tree.Set(ctx, "key", noise(0, 100)), lattice.ErrTooLarge)
+		wantError(s.T, "a second tree", treeIn(s.T, acme, "b").Set(ctx, "key", nil), lattice.ErrQuotaExceeded)
+		must(s.T, acme.Pause(ctx))
+		wantError(s.T, "a paused write", tree.Set(ctx, "key", nil), lattice.ErrPaused)
+		wantAdmission(s.T, reader,
+			"limit{dimension=memory,mode=enforced,tenant=acme,tree=} 100",
+			"limit{dimension=ops-per-second,mode=enforced,tenant=acme,tree=} 1",
+			"limit{dimension=trees,mode=enforced,tenant=acme,tree=} 1",
+			"rejected{dimension=memory,tenant=acme,tree=t/acme/a} 1",
+			"rejected{dimension=ops-per-second,tenant=acme,tree=t/acme/a} 2",
+			"rejected{dimension=paused,tenant=acme,tree=t/acme/a} 1",
+			"rejected{dimension=trees,tenant=acme,tree=} 1",
+			"usage{dimension=memory,tenant=acme,tree=} 8",
+			"usage{dimension=ops-per-second,tenant=acme,tree=} 1",
+			"usage{dimension=trees,tenant=acme,tree=} 1")
+		must(s.T, db.DropTenant(ctx, "acme"))
+		wantAdmission(s.T, reader)
 	})
 }
