@@ -64,8 +64,9 @@ type DB struct {
 	reclaimer      sync.WaitGroup
 	stopReclaiming context.CancelFunc
 
-	changed chan struct{} // the shape of the tables has changed
-	watcher sync.WaitGroup
+	changed   chan struct{} // the shape of the tables has changed
+	shrinking atomic.Bool   // some files are waiting to be removed
+	watcher   sync.WaitGroup
 }
 
 // Open opens or creates the tables. Start must follow, once the caller has
@@ -152,7 +153,9 @@ func (db *DB) watch() {
 			db.scheduler.grant()
 			db.refresh()
 		case <-tick.C:
-			db.scheduler.grant()
+			if db.scheduler.grant(); db.shrinking.Load() {
+				db.measure()
+			}
 		case <-db.disk.stopped:
 			return
 		}
@@ -180,10 +183,15 @@ func (db *DB) poke() {
 
 func (db *DB) refresh() {
 	db.readers.expire()
-	m := db.pebble.Metrics()
+	db.measure()
 	// Pebble tells of a compaction's end just before it shows readers the result, and
-	// Metrics waits for that. An idle reader made in between would keep the old tables.
+	// measure waits for that. An idle reader made in between would keep the old tables.
 	db.readers.expire()
+}
+
+func (db *DB) measure() {
+	m := db.pebble.Metrics()
+	db.shrinking.Store(m.Table.ObsoleteSize+m.Table.ZombieSize+m.BlobFiles.ObsoleteSize+m.BlobFiles.ZombieSize > 0)
 	db.backlog.measured(int(m.Levels[0].Sublevels), int64(m.Compact.EstimatedDebt), int64(m.DiskSpaceUsage()))
 }
 
