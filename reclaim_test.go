@@ -258,6 +258,21 @@ func TestATrickleOfDeletesGathersInMemory(t *testing.T) {
 	})
 }
 
+func TestTheLogKeepsNoSparesOnceABurstHasEnded(t *testing.T) {
+	t.Parallel()
+	onStage(t, nil, func(s *stage) {
+		for range 3 {
+			s.spill()
+			set(s.T, s.tree, "last", "value")
+			s.pass(time.Second)
+		}
+		s.pass(restTime)
+		names, err := s.disk.List(storeDir + "/log")
+		must(s.T, err)
+		wantEqual(s.T, fmt.Sprint("the number of ", names), len(names), 1)
+	})
+}
+
 func TestTheBallastShrinksWithTheStore(t *testing.T) {
 	t.Parallel()
 	withHoard(t, 64*kib, func(h *hoard) {
@@ -266,7 +281,12 @@ func TestTheBallastShrinksWithTheStore(t *testing.T) {
 		h.restart(0)
 		h.settle()
 		full := h.disk.Used()
+		// The files go some time after the tables have let go of them.
+		hang := h.disk.Hang(latticetest.OpRemove, "tables/*")
+		h.Cleanup(hang.Heal)
 		must(h.T, h.db.DropTenant(h.Context(), "acme"))
+		h.pass(restTime)
+		hang.Heal()
 		h.pass(restTime)
 		if used := h.disk.Used(); full < 8*mib || used > mib {
 			h.Errorf("the store went from %d KiB to %d", full/kib, used/kib)

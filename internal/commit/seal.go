@@ -26,6 +26,9 @@ type arenaFill struct {
 	records int
 	since   time.Duration // the last time that it was seen empty
 	wroteAt time.Duration
+	// afterBurst says that the last arena left the log busy. It keeps spare segments
+	// from then until all of it can be trimmed.
+	afterBurst bool
 }
 
 func (a *arenaFill) logged(bytes int) { a.bytes, a.records = a.bytes+int64(bytes), a.records+1 }
@@ -40,7 +43,7 @@ func (p *Pipeline) room() int64 {
 
 func (p *Pipeline) sealDue(now time.Duration) bool {
 	arena, fill := &p.committer.arena, p.fill()
-	if fill == 0 && !p.usage.Unsaved() {
+	if fill == 0 && !p.usage.Unsaved() && !arena.afterBurst {
 		arena.since = now
 	}
 	oldest, active := p.cfg.Store.Arenas()
@@ -49,14 +52,15 @@ func (p *Pipeline) sealDue(now time.Duration) bool {
 		return false
 	case fill >= p.cfg.ArenaBytes || p.usage.Crowded() || age >= trickleSealAge:
 		return true
-	case age >= shortSealAge && (p.cfg.Disk.Short() || p.drainArena.Load() == active):
+	case age >= shortSealAge && (fill > 0 || p.usage.Unsaved()) && (p.cfg.Disk.Short() || p.drainArena.Load() == active):
 		return true
 	case age >= sealAge:
 		deletes, rangeDeletes := p.cfg.Store.ActiveDeletes()
-		if now-arena.wroteAt >= idleTime {
+		idle := now-arena.wroteAt >= idleTime
+		if idle {
 			fill += int64(deletes) * p.cfg.Store.Backlog().EntryBytes
 		}
-		return fill >= p.cfg.ArenaBytes/16 || rangeDeletes || p.usage.Unsaved()
+		return fill >= p.cfg.ArenaBytes/16 || rangeDeletes || idle && arena.afterBurst || p.usage.Unsaved()
 	}
 	return false
 }
@@ -84,7 +88,9 @@ func (p *Pipeline) seal() {
 	}
 	p.queue.NewRound()
 	p.mu.Unlock()
+	burst := p.fill() >= p.cfg.ArenaBytes/8 && p.now()-c.arena.wroteAt < idleTime
 	p.sealAt(pin)
+	c.arena.afterBurst = burst
 	p.materialiser.request(p.now())
 }
 
