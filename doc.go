@@ -30,4 +30,10 @@
 // The [Signal] lets a producer poll the state, wait on it or be told of changes,
 // and [DB.Status] says why it is what it is. A [Writer] gives one ordered loop the
 // speed of many, and a [Cursor] follows what is written to a tree.
+//
+// # Limits
+//
+// A tree, or a [Tenant] with trees of its own, can be given exact limits with
+// [Tree.SetLimit] and [Tenant.SetLimit]. A call that would pass one gets a
+// [QuotaExceededError]. Entries written with a [TTL] stop counting when they expire.
 package lattice
