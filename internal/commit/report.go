@@ -2,6 +2,7 @@ package commit
 
 import (
 	"maps"
+	"runtime"
 	"slices"
 	"time"
 
@@ -65,7 +66,7 @@ type TenantReport struct {
 	Strays QuotaCounts
 }
 
-// A Report is the pipeline at one moment.
+// A Report is the pipeline, with each tree and tenant as of some moment while it was made.
 type Report struct {
 	State     saturation.State
 	SignalOff bool
@@ -81,24 +82,42 @@ type Report struct {
 // Report describes the pipeline, without waiting for the disk.
 func (p *Pipeline) Report() Report {
 	p.mu.Lock()
-	defer p.mu.Unlock()
-	now, s := p.now(), &p.signal
+	s := &p.signal
 	r := Report{
 		State: p.Aggregate(), SignalOff: p.cfg.SampleInterval == Never,
-		Trees:  []TreeReport{p.reportLocked(&p.trees.unnamed, now)},
 		LogErr: s.logErr, PinErr: s.pinErr, Disk: p.disk.reading, Transitions: slices.Clone(s.history),
 	}
-	for _, t := range p.trees.byName {
+	unnamed := p.reportLocked(&p.trees.unnamed, p.now())
+	names, tenants := slices.Collect(maps.Values(p.trees.byName)), slices.Collect(maps.Values(p.trees.tenants))
+	p.mu.Unlock()
+
+	var trees []*tree
+	inTurns(p, names, func(t *tree) {
 		if p.reportsLocked(t) {
-			r.Trees = append(r.Trees, p.reportLocked(t, now))
+			trees = append(trees, t)
 		}
-	}
-	for _, tn := range p.trees.tenants {
+	})
+	r.Trees, r.Tenants = append(make([]TreeReport, 0, 1+len(trees)), unnamed), make([]TenantReport, 0, len(tenants))
+	inTurns(p, trees, func(t *tree) { r.Trees = append(r.Trees, p.reportLocked(t, p.now())) })
+	inTurns(p, tenants, func(tn *tenant) {
 		if tn.exists.Load() {
 			r.Tenants = append(r.Tenants, TenantReport{tn.name, p.tenantQuotasLocked(tn), tn.strays.read()})
 		}
-	}
+	})
 	return r
+}
+
+// inTurns visits each under the pipeline's mutex, and lets writers have that between
+// every so many.
+func inTurns[T *tree | *tenant](p *Pipeline, all []T, visit func(T)) {
+	for some := range slices.Chunk(all, 128) {
+		p.mu.Lock()
+		for _, one := range some {
+			visit(one)
+		}
+		p.mu.Unlock()
+		runtime.Gosched()
+	}
 }
 
 // reportsLocked reports whether there is anything to say of a name.
