@@ -415,7 +415,9 @@ func TestNoNameReachesIntoAnotherTenant(t *testing.T) {
 	}
 }
 
-func wellFormed(name string) bool { return name != "" && !strings.ContainsAny(name, "\x00\xff") }
+func wellFormed(name string) bool {
+	return name != "" && !strings.Contains(name, "\x00") && !strings.Contains(name, "\xff")
+}
 
 func (n *names) allows(name string) bool {
 	return wellFormed(name) && (n.tenant != "" || !strings.HasPrefix(name, "t/"))
