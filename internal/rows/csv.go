@@ -93,7 +93,7 @@ func (d *csvDecoder) next() (Row, int64, error) {
 			d.key = appendKeyPart(d.key, d.rec.fields[position], i, len(d.keys))
 		}
 		d.encodeValue()
-		return Row{d.key, d.value}, line, nil
+		return Row{Key: d.key, Value: d.value}, line, nil
 	}
 }
 

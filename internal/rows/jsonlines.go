@@ -51,7 +51,7 @@ func (d *jsonDecoder) next() (Row, int64, error) {
 		if err := d.readKey(text); err != nil {
 			return Row{}, 0, &BadRowError{line, err.Error()}
 		}
-		return Row{d.key, text}, line, nil
+		return Row{Key: d.key, Value: text}, line, nil
 	}
 }
 

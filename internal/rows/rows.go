@@ -56,6 +56,7 @@ type Options struct {
 // Row is one record. Its slices are valid until the next call of Next.
 type Row struct {
 	Key, Value []byte
+	Line       int64 // where the row starts, counting from 1
 }
 
 // BadRowError describes a row that was skipped.
@@ -137,6 +138,7 @@ func (r *Reader) Next() (Row, error) {
 	case len(row.Value) > r.maxValue:
 		return Row{}, &BadRowError{line, tooLarge("row", r.maxValue)}
 	}
+	row.Line = line
 	return row, nil
 }
 
