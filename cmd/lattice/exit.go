@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -22,6 +23,12 @@ const (
 type usageError struct{ error }
 
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// unprefixed is an error of the library's, worded to stand inside another message.
+type unprefixed struct{ error }
+
+func (e unprefixed) Error() string { return strings.TrimPrefix(e.error.Error(), "lattice: ") }
+func (e unprefixed) Unwrap() error { return e.error }
 
 var errInterrupted = errors.New("interrupted")
 
@@ -53,6 +60,11 @@ func reportError(cmd *cobra.Command, err error) int {
 	status := exitStatus(err)
 	if status != exitDone {
 		warn(cmd.ErrOrStderr(), plainInterrupt(err).Error())
+	}
+	if advised, ok := errors.AsType[advisedError](err); ok {
+		for _, step := range advised.next {
+			cmd.PrintErrln(escapeControls(step))
+		}
 	}
 	if status == exitUsage {
 		cmd.PrintErrf("Run '%s --help' for usage.\n", cmd.CommandPath())

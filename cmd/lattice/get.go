@@ -41,6 +41,6 @@ value is binary or holds control characters.`,
 			})
 		},
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print the key, value and version as a JSON object")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the key, value, version and expiry as a JSON object")
 	return s.bind(cmd)
 }

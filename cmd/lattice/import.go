@@ -20,6 +20,7 @@ type importCommand struct {
 	key               []string
 	format, separator string
 	headerLine        int64
+	ttl               ttlValue
 	asJSON            bool
 }
 
@@ -32,7 +33,10 @@ func newImportCommand() *cobra.Command {
 
 Each row is stored as JSON under the key that --key names. Several key columns
 are joined with slashes. If a key repeats, the last row wins. A bad row is named
-by its line and skipped; the rest is imported, and the exit status is 1.`,
+by its line and skipped; the rest is imported, and the exit status is 1.
+
+Under a tenant's rate the import slows down. At a cap it stops at the first row
+that does not fit, and names its line.`,
 		Example: `  lattice import --dir data users users.csv --key id
   lattice import --dir data events events.jsonl.gz --key device,time`,
 		RunE: c.run,
@@ -42,6 +46,7 @@ by its line and skipped; the rest is imported, and the exit status is 1.`,
 	flags.StringVar(&c.format, "format", "", "the `FORMAT`, csv or jsonl (default: from the name or the content)")
 	flags.StringVar(&c.separator, "separator", "", "the `CHAR` between CSV fields, or \"tab\" (default: from the header)")
 	flags.Int64Var(&c.headerLine, "header-line", 0, "the `LINE` of the CSV header (default: the first to name the key)")
+	flags.Var(&c.ttl, "ttl", "expire each row after `D`: "+ttlExamples+" (default: the tree's)")
 	flags.BoolVar(&c.asJSON, "json", false, "print the summary as a JSON object")
 	return c.bind(cmd)
 }
@@ -108,18 +113,24 @@ func (c *importCommand) run(cmd *cobra.Command, args []string) error {
 	report.note(reader.Notes())
 
 	return c.withTree(cmd, treeName, func(ctx context.Context, tree *lattice.Tree) error {
+		how := load.Options{TTL: c.ttl.Duration, Report: report.update, Waiting: report.waiting}
+		if how.MaxRows, how.MaxBytes, err = ratesOf(c.db, tree); err != nil {
+			return err
+		}
 		start := time.Now()
-		done, err := load.Run(ctx, tree, reader, report.update)
+		done, err := load.Run(ctx, tree, reader, how)
 		report.clearBar()
 		if err == nil {
 			report.note(reader.Notes())
 		}
 		printErr := printImportSummary(cmd.OutOrStdout(), c.asJSON, importJSON{
 			Tree: treeName, Rows: done.Rows, BadRows: done.BadRows,
-			Repeats: done.Repeats, RepeatsExact: done.RepeatsExact,
+			Repeats: done.Repeats, RepeatsExact: done.RepeatsExact, RefusedLine: done.RefusedLine,
 			LastLine: done.Line, Complete: err == nil, Seconds: time.Since(start).Round(time.Millisecond).Seconds(),
 		})
 		switch {
+		case done.RefusedLine > 0:
+			return fmt.Errorf("%s: stopped at line %d with %s imported: %w", name, done.RefusedLine, counted(done.Rows, "row"), unprefixed{err})
 		case err != nil && done.Rows == 0:
 			return fmt.Errorf("%s: %w", name, plainInterrupt(err))
 		case err != nil:
@@ -129,4 +140,20 @@ func (c *importCommand) run(cmd *cobra.Command, args []string) error {
 		}
 		return printErr
 	})
+}
+
+// ratesOf returns the rows and bytes a second that a tree's tenant may write, or zeros
+// if it has no tenant.
+func ratesOf(db *lattice.DB, tree *lattice.Tree) (ops, bytes int64, err error) {
+	name, _ := lattice.SplitID(tree.Name())
+	if name == "" {
+		return 0, 0, nil
+	}
+	tenant, err := db.Tenant(name)
+	if err != nil {
+		return 0, 0, err
+	}
+	ops, _ = tenant.Limit(lattice.DimensionOpsPerSecond)
+	bytes, _ = tenant.Limit(lattice.DimensionBytesPerSecond)
+	return ops, bytes, nil
 }

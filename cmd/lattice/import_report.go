@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/schollz/progressbar/v3"
 
+	"github.com/lattice-kv/lattice"
 	"github.com/lattice-kv/lattice/internal/rows"
 	"github.com/lattice-kv/lattice/internal/rows/load"
 )
@@ -28,6 +30,7 @@ type importReport struct {
 	bar     *progressbar.ProgressBar // nil unless stderr is a terminal
 	badRows int64
 	noted   int
+	slowed  bool // the user has been told of a limit
 }
 
 // countingReader lets one goroutine see how much another has read.
@@ -79,6 +82,15 @@ func (r *importReport) update(progress load.Progress, bad []*rows.BadRowError) {
 	if r.bar != nil {
 		r.bar.Describe(counted(progress.Rows, "row"))
 		_ = r.bar.Set64(r.input.n.Load())
+	}
+}
+
+// waiting says, once, that a tenant's limit is slowing the import.
+func (r *importReport) waiting(refusal error) {
+	if e, ok := errors.AsType[*lattice.QuotaExceededError](refusal); ok && !r.slowed {
+		r.slowed = true
+		r.warn(fmt.Sprintf("slowing down: the %v limit of tenant %q is %s", e.Dimension, e.Tenant, formatLimit(e.Dimension, e.Limit)))
+		_ = r.stderr.Flush()
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/lattice-kv/lattice"
@@ -13,6 +14,11 @@ import (
 // The types here are the output of --json. Scripts rely on them: add fields,
 // but do not rename or remove any.
 
+// An object is one line of output.
+type object interface {
+	entryJSON | countJSON | treeJSON | ttlJSON | tenantJSON | quotaJSON | importJSON
+}
+
 // entryJSON carries a key or value as a string if it is UTF-8, else in base64.
 type entryJSON struct {
 	Key         *string `json:"key,omitempty"`
@@ -20,6 +26,9 @@ type entryJSON struct {
 	Value       *string `json:"value,omitempty"`
 	ValueBase64 []byte  `json:"value_base64,omitempty"`
 	Version     string  `json:"version"`
+	// An entry that never expires has neither of these.
+	ExpiresAt  time.Time `json:"expires_at,omitzero"`
+	TTLSeconds float64   `json:"ttl_seconds,omitempty"`
 }
 
 type countJSON struct {
@@ -27,7 +36,30 @@ type countJSON struct {
 }
 
 type treeJSON struct {
-	Name string `json:"name"`
+	Name              string  `json:"name"`
+	Tenant            string  `json:"tenant,omitempty"`
+	AliasOf           string  `json:"alias_of,omitempty"`
+	DefaultTTLSeconds float64 `json:"default_ttl_seconds,omitempty"`
+}
+
+type ttlJSON struct {
+	Tree              string   `json:"tree"`
+	DefaultTTLSeconds *float64 `json:"default_ttl_seconds"`
+}
+
+type tenantJSON struct {
+	Name   string `json:"name"`
+	Paused bool   `json:"paused"`
+}
+
+// quotaJSON has null for no limit, and for a usage that is not measured.
+type quotaJSON struct {
+	Scope     string `json:"scope"`
+	Name      string `json:"name,omitempty"`
+	Dimension string `json:"dimension"`
+	Used      *int64 `json:"used"`
+	Limit     *int64 `json:"limit"`
+	Advisory  *int64 `json:"advisory"`
 }
 
 type importJSON struct {
@@ -39,10 +71,15 @@ type importJSON struct {
 	LastLine     int64   `json:"last_line"`
 	Complete     bool    `json:"complete"`
 	Seconds      float64 `json:"seconds"`
+	RefusedLine  int64   `json:"refused_line,omitempty"`
 }
 
 func newEntryJSON(e lattice.Entry) entryJSON {
 	out := entryJSON{Version: e.Version.String()}
+	if e.TTL > 0 {
+		out.ExpiresAt = time.Now().Add(e.TTL).UTC().Round(time.Millisecond)
+		out.TTLSeconds = float64(max(e.TTL.Milliseconds(), 1)) / 1000
+	}
 	if utf8.ValidString(e.Key) {
 		out.Key = &e.Key
 	} else {
@@ -58,7 +95,7 @@ func newEntryJSON(e lattice.Entry) entryJSON {
 
 // printJSON writes v on one line. It also escapes the control characters that
 // JSON lets through, which leaves the meaning as it is.
-func printJSON[T entryJSON | countJSON | treeJSON | importJSON](w io.Writer, v T) error {
+func printJSON[T object](w io.Writer, v T) error {
 	var line strings.Builder
 	encoder := json.NewEncoder(&line)
 	encoder.SetEscapeHTML(false)
@@ -66,5 +103,14 @@ func printJSON[T entryJSON | countJSON | treeJSON | importJSON](w io.Writer, v T
 		return err
 	}
 	_, err := fmt.Fprintln(w, escapeControls(strings.TrimSuffix(line.String(), "\n")))
+	return err
+}
+
+// printLine writes v if JSON is wanted, and else a line of text.
+func printLine[T object](w io.Writer, asJSON bool, v T, text string) error {
+	if asJSON {
+		return printJSON(w, v)
+	}
+	_, err := fmt.Fprintln(w, text)
 	return err
 }

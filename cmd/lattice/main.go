@@ -1,5 +1,5 @@
-// Lattice reads, writes and imports into a Lattice store, and shows how one
-// behaves under overload. See docs/cli.md, or run "lattice help".
+// Lattice reads, writes, imports into and administers a Lattice store, and shows
+// how one behaves under overload. See docs/cli.md, or run "lattice help".
 package main
 
 import (
@@ -23,7 +23,7 @@ func main() {
 func newRootCommand() *cobra.Command {
 	root := newGroup("lattice", "A durable key-value store that pushes back instead of piling up",
 		newDemoCommand(), newSetCommand(), newGetCommand(), newDeleteCommand(),
-		newScanCommand(), newImportCommand(), newTreeCommand())
+		newScanCommand(), newImportCommand(), newTreeCommand(), newTenantCommand(), newQuotaCommand())
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
 	return root
@@ -51,12 +51,18 @@ func newGroup(name, short string, commands ...*cobra.Command) *cobra.Command {
 	return group
 }
 
-// argsAsInUse accepts as many arguments as the command's Use line names.
+// argsAsInUse accepts as many arguments as the command's Use line names. The
+// last may be [OPTIONAL] or REPEATED...
 func argsAsInUse(cmd *cobra.Command, args []string) error {
-	switch names := strings.Fields(cmd.Use)[1:]; {
-	case len(args) < len(names):
-		return usagef("missing %s", strings.Join(names[len(args):], " "))
-	case len(args) > len(names):
+	names := strings.Fields(cmd.Use)[1:]
+	required := names
+	if strings.HasSuffix(cmd.Use, "]") {
+		required = names[:len(names)-1]
+	}
+	switch {
+	case len(args) < len(required):
+		return usagef("missing %s", strings.Join(required[len(args):], " "))
+	case len(args) > len(names) && !strings.HasSuffix(cmd.Use, "..."):
 		return usagef("unexpected argument %q", args[len(names)])
 	}
 	return nil

@@ -22,6 +22,10 @@ func TestMain(m *testing.M) {
 func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata",
+		Setup: func(env *testscript.Env) error {
+			env.Setenv("RLO", "\u202e") // right-to-left override
+			return nil
+		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"status": scriptStatus,
 			"expand": scriptExpand,
@@ -63,9 +67,9 @@ func scriptHold(ts *testscript.TestScript, _ bool, args []string) {
 func TestExitStatus(t *testing.T) {
 	for want, errs := range map[int][]error{
 		exitDone:   {nil},
-		exitFailed: {lattice.ErrTooLarge, lattice.ErrOutcomeUnknown, lattice.ErrLocked, context.Canceled},
+		exitFailed: {&lattice.QuotaExceededError{}, lattice.ErrPaused, lattice.ErrTooLarge, lattice.ErrOutcomeUnknown, lattice.ErrLocked, context.Canceled},
 		exitUsage:  {usagef("no"), lattice.ErrInvalid},
-		exitRetry:  {fmt.Errorf("set: %w", &lattice.SaturatedError{RetryAfter: 1})},
+		exitRetry:  {fmt.Errorf("set: %w", &lattice.SaturatedError{RetryAfter: 1}), &lattice.QuotaExceededError{RetryAfter: 1}},
 	} {
 		for _, err := range errs {
 			if got := exitStatus(err); got != want {

@@ -80,9 +80,5 @@ func (c *scanCommand) scan(ctx context.Context, tree *lattice.Tree, out io.Write
 	if !c.count {
 		return nil
 	}
-	if c.asJSON {
-		return printJSON(out, countJSON{n})
-	}
-	_, err := fmt.Fprintln(out, n)
-	return err
+	return printLine(out, c.asJSON, countJSON{n}, fmt.Sprint(n))
 }

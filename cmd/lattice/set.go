@@ -10,16 +10,20 @@ import (
 
 func newSetCommand() *cobra.Command {
 	s := store{create: true}
-	return s.bind(&cobra.Command{
+	var ttl ttlValue
+	cmd := &cobra.Command{
 		Use:   "set TREE KEY VALUE",
 		Short: "Store a value under a key",
 		Long:  "Store a value under a key, creating the store and the tree if need be.",
 		Example: `  lattice set --dir data users ada "Ada Lovelace"
+  lattice set --dir data t/acme/sessions 42 ada --ttl 7d
   lattice set --dir data -- balances ada -5`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return s.withTree(cmd, args[0], func(ctx context.Context, tree *lattice.Tree) error {
-				return tree.Set(ctx, args[1], []byte(args[2]))
+				return tree.Set(ctx, args[1], []byte(args[2]), lattice.TTL(ttl.Duration))
 			})
 		},
-	})
+	}
+	cmd.Flags().Var(&ttl, "ttl", "expire the key after `D`: "+ttlExamples+" (default: the tree's)")
+	return s.bind(cmd)
 }

@@ -23,20 +23,36 @@ type Progress struct {
 	BadRows int64
 	Line    int64 // every good row up to this line is written
 
+	// RefusedLine is where the first unwritten row starts, if a refusal ended the load.
+	RefusedLine int64
+
 	// Repeats counts rows whose key an earlier row had. It is a lower bound
 	// unless RepeatsExact.
 	Repeats      int64
 	RepeatsExact bool
 }
 
-// Run writes the rows of r to tree in order, and calls report after each
-// batch with the bad rows that it passed. A batch that is refused is retried
-// for as long as the store says that waiting can help.
+// Options says how to write. The zero value will do.
+type Options struct {
+	// TTL is given to every row, as by [lattice.TTL].
+	TTL time.Duration
+	// MaxRows and MaxBytes bound one write, unless zero. Under a rate they should be
+	// a second's allowance: a larger write passes on credit, and a long wait follows.
+	MaxRows, MaxBytes int64
+	// Report is called as the load advances, with the bad rows that it has passed.
+	Report func(Progress, []*rows.BadRowError)
+	// Waiting is called with each refusal that is about to be waited out.
+	Waiting func(refusal error)
+}
+
+// Run writes the rows of r to tree in order. A write that is refused is retried
+// for as long as the store says that waiting can help. At a cap on keys or bytes,
+// every row before the first that does not fit is written.
 //
 // When ctx ends, a write in flight is allowed to finish, so that the returned
 // Progress is exact. Run does not wait for a read in flight, which on a pipe
 // may never return: r must not be used again.
-func Run(ctx context.Context, tree Tree, r *rows.Reader, report func(Progress, []*rows.BadRowError)) (Progress, error) {
+func Run(ctx context.Context, tree Tree, r *rows.Reader, opts Options) (Progress, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
@@ -49,29 +65,21 @@ func Run(ctx context.Context, tree Tree, r *rows.Reader, report func(Progress, [
 	}
 	go parse(ctx, r, free, parsed)
 
-	progress := Progress{RepeatsExact: true}
-	seen := newKeySet(keySetSlots)
+	w := writer{Options: opts, tree: tree, seen: newKeySet(keySetSlots), progress: Progress{RepeatsExact: true}}
 	for {
 		var b *batch
 		select {
 		case b = <-parsed:
 		case <-ctx.Done():
-			return progress, ctx.Err()
+			return w.progress, ctx.Err()
 		}
-		if err := write(ctx, tree, b.entries); err != nil {
-			return progress, err
+		if err := w.writeBatch(ctx, b); err != nil {
+			return w.progress, err
 		}
-		progress.Rows += int64(len(b.entries))
-		progress.BadRows += int64(len(b.bad))
-		progress.Line = b.line
-		progress.Repeats += seen.add(b.entries)
-		progress.RepeatsExact = !seen.overflowed
-		report(progress, b.bad)
-
 		if errors.Is(b.err, io.EOF) {
-			return progress, nil
+			return w.progress, nil
 		} else if b.err != nil {
-			return progress, b.err
+			return w.progress, b.err
 		}
 		free <- b
 	}
@@ -89,24 +97,4 @@ func parse(ctx context.Context, r *rows.Reader, free <-chan *batch, parsed chan<
 			return
 		}
 	}
-}
-
-func write(ctx context.Context, tree Tree, entries []lattice.Entry) error {
-	if len(entries) == 0 {
-		return nil
-	}
-	for ctx.Err() == nil {
-		err := tree.SetMany(context.WithoutCancel(ctx), entries)
-		wait, retry := lattice.RetryAfter(err)
-		// Pressure passes by itself. A disk that has stayed full for as long as a
-		// write waits needs someone to be told.
-		if refusal, ok := errors.AsType[*lattice.SaturatedError](err); !retry || ok && refusal.Cause == lattice.CauseDiskSpace {
-			return err
-		}
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
-		}
-	}
-	return ctx.Err()
 }

@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
 	"go.uber.org/goleak"
 
 	"github.com/lattice-kv/lattice"
@@ -54,7 +55,7 @@ func load(ctx context.Context, t *testing.T, src io.Reader, before func(int) err
 		t.Fatal(err)
 	}
 	tree := &mapTree{values: make(map[string]string), before: before}
-	progress, err := Run(ctx, tree, r, func(Progress, []*rows.BadRowError) {})
+	progress, err := Run(ctx, tree, r, Options{})
 	return tree, progress, err
 }
 
@@ -128,5 +129,65 @@ func TestFullKeySetStillKnowsItsKeys(t *testing.T) {
 	s := newKeySet(16)
 	if first, second := s.add(entries), s.add(entries); first != 0 || second != 12 || !s.overflowed {
 		t.Errorf("repeats %d then %d, overflowed %v", first, second, s.overflowed)
+	}
+}
+
+// limited loads text into a tree of a real store, whose tenant has one limit.
+func limited(t *testing.T, d lattice.Dimension, limit int64, text string, opts Options) (Progress, lattice.Usage, error) {
+	t.Helper()
+	check := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	db, err := lattice.Open("db", &lattice.Options{FS: vfs.NewMem()})
+	check(err)
+	defer func() { check(db.Close()) }()
+	tenant, err := db.Tenant("acme")
+	check(err)
+	check(tenant.SetLimit(t.Context(), d, limit))
+	tree, err := tenant.Tree("rows")
+	check(err)
+	r, err := rows.Open(strings.NewReader(text), rows.Options{Key: []string{"id"}, MaxKeySize: 100, MaxValueSize: 100})
+	check(err)
+	progress, loadErr := Run(t.Context(), tree, r, opts)
+	usage, err := tree.Usage(t.Context())
+	check(err)
+	return progress, usage, loadErr
+}
+
+func TestCapStopsAtTheFirstRowThatDoesNotFit(t *testing.T) {
+	const n = batchEntries + 1000
+	text := numbered(n, n)
+	for _, limit := range []int64{0, 1, 777, batchEntries, batchEntries + 1, n - 1} {
+		got, usage, err := limited(t, lattice.DimensionKeys, limit, text, Options{})
+		want := Progress{Rows: limit, Line: limit + 1, RefusedLine: limit + 2, RepeatsExact: true}
+		if !errors.Is(err, lattice.ErrQuotaExceeded) || got != want || usage.Keys != limit {
+			t.Errorf("got %+v, %v with %d keys; want %+v", got, err, usage.Keys, want)
+		}
+	}
+}
+
+func TestWritesShrinkToFitTheMemoryLimit(t *testing.T) {
+	got, usage, err := limited(t, lattice.DimensionMemory, 10_000, numbered(1000, 1000), Options{})
+	if err != nil || got.Rows != 1000 || usage.Keys != 1000 {
+		t.Errorf("got %+v, %v with %d keys", got, err, usage.Keys)
+	}
+}
+
+func TestRateIsKeptFromTheFirstWrite(t *testing.T) {
+	// Each row has 19 bytes.
+	for d, opts := range map[lattice.Dimension]Options{
+		lattice.DimensionOpsPerSecond:   {MaxRows: 2},
+		lattice.DimensionBytesPerSecond: {MaxBytes: 38},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			start := time.Now()
+			got, _, err := limited(t, d, opts.MaxRows+opts.MaxBytes, numbered(10, 10), opts)
+			if took := time.Since(start); err != nil || got.Rows != 10 || took < 4*time.Second || took > 6*time.Second {
+				t.Errorf("%v: got %+v, %v in %v", d, got, err, took)
+			}
+		})
 	}
 }

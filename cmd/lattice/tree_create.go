@@ -1,0 +1,30 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lattice-kv/lattice"
+)
+
+func newTreeCreateCommand() *cobra.Command {
+	s := store{create: true}
+	var ttl ttlValue
+	cmd := &cobra.Command{
+		Use:   "create TREE",
+		Short: "Create a tree, if it is not there",
+		Example: `  lattice tree create --dir data sessions --ttl 7d
+  lattice tree create --dir data t/acme/orders`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return s.withTree(cmd, args[0], func(ctx context.Context, tree *lattice.Tree) error {
+				if ttl.Duration == 0 {
+					return tree.Create(ctx)
+				}
+				return tree.SetDefaultTTL(ctx, ttl.Duration)
+			})
+		},
+	}
+	cmd.Flags().Var(&ttl, "ttl", "set the tree's default TTL to `D`: "+ttlExamples)
+	return s.bind(cmd)
+}
