@@ -16,6 +16,9 @@ const (
 	maxIdleValue   = 96 << 10
 )
 
+// filteredShare is how many times the size of the cache the tables may be, for their filters to fit.
+const filteredShare = 16
+
 // Get passes the stored value of a key, if it has one, to found. Unlike a
 // Reader, it stops at the newest table that has the key.
 func (db *DB) Get(key []byte, found func(stored []byte)) error {
@@ -94,7 +97,8 @@ func (db *DB) NewReader() (*Reader, error) {
 	}
 	p.mu.Unlock()
 	if r.iter == nil && err == nil {
-		r.iter, err = db.pebble.NewIter(nil)
+		// The last level's filters save a read for each absent key, as long as they stay cached.
+		r.iter, err = db.pebble.NewIter(&pebble.IterOptions{UseL6Filters: db.Backlog().TableBytes < filteredShare*db.cfg.CacheBytes})
 	}
 	if err != nil {
 		return nil, db.explain(err)

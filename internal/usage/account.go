@@ -40,6 +40,7 @@ type Account struct {
 	queued       *list.Element
 	wanted       bool  // a caller is waiting for it to be exact
 	watchedUntil int64 // its exact figure has been asked for lately
+	worthPaying  int64 // so many more debts cost less than a count for the next time
 	countAfter   int64 // the earliest time for a count that nobody needs
 	blocked      bool  // it is in settler.blocked
 	failed       bool  // the last count did

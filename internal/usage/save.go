@@ -64,7 +64,10 @@ func (b *Book) writeOff(a *Account) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	now, debts := b.clock.Now(), a.sealed.debts()
-	if debts > 0 && (a.loose || debts > fewDebts && now >= a.watchedUntil && a.within(farShare, now)) {
+	a.worthPaying -= int64(debts)
+	awaited := a.wanted || a.widest().progress != nil
+	watched := awaited || now < a.watchedUntil && a.worthPaying >= 0
+	if debts > 0 && (a.loose || debts > fewDebts && !watched && a.within(farShare, now)) {
 		a.sealed.owed, a.sealed.paying, a.loose = nil, nil, true
 		a.atSeal.certainty = min(a.atSeal.certainty, quota.AtMost)
 		a.refresh()

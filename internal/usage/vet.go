@@ -8,10 +8,13 @@ import (
 )
 
 const (
-	// tightFor is how long writes look up what they replace, after one has had to wait.
-	tightFor = int64(time.Second)
-	// watchedFor is how long no debt is written off, after exact figures were needed.
-	watchedFor = int64(30 * time.Second)
+	// Writes look up what they replace for a while after one has had to wait, and after a
+	// question only for as long as it takes to settle all of a tenant's trees at once.
+	tightForWrite, tightForQuestion = int64(time.Second), int64(20 * time.Millisecond)
+	// After exact figures were needed, debts are paid and not written off. That ends after
+	// watchedFor, or once it has cost as much as a count, which reads keysPerDebt for each.
+	watchedFor  = int64(30 * time.Second)
+	keysPerDebt = 5
 )
 
 // Vet judges a write against what is durable, on its caller's goroutine. Near a limit
@@ -50,7 +53,7 @@ func (b *Book) Vet(a *Account, w *Write) (v quota.Verdict, _ *Progress, err erro
 				scope = &a.own
 			}
 			b.mu.Lock()
-			b.wantLocked(scope, b.clock.Now())
+			b.wantLocked(scope, b.clock.Now(), tightForWrite)
 			b.mu.Unlock()
 		}
 		return v, progress, nil
@@ -68,10 +71,11 @@ func (a *Account) widest() *Scope {
 }
 
 // wantLocked has the settler make a scope exact, ahead of its other work.
-func (b *Book) wantLocked(s *Scope, now int64) {
+func (b *Book) wantLocked(s *Scope, now, tightFor int64) {
 	counting := false
 	for _, a := range s.members {
-		a.watchedUntil, counting = now+watchedFor, counting || a.counting()
+		a.watchedUntil, a.worthPaying = now+watchedFor, a.figures.total.Keys/keysPerDebt
+		counting = counting || a.counting()
 		if !a.wanted && (a.figures.unsettled > 0 || a.horizon <= now) {
 			a.wanted = true
 			b.queueLocked(a)
@@ -80,7 +84,7 @@ func (b *Book) wantLocked(s *Scope, now int64) {
 	}
 	// While there are scans to wait for, new debts delay nobody.
 	if !counting {
-		s.tightUntil = now + tightFor
+		s.tightUntil = max(s.tightUntil, now+tightFor)
 	}
 }
 
@@ -103,7 +107,7 @@ func (b *Book) Count(s *Scope, need quota.Certainty) (_ quota.Tally, _ *Progress
 		}
 	}
 	if need == quota.Exact {
-		b.wantLocked(s, now)
+		b.wantLocked(s, now, tightForQuestion)
 	}
 	return quota.Tally{}, s.watch(), true
 }
