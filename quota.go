@@ -78,7 +78,10 @@ func (l *limits) editLimit(ctx context.Context, d Dimension, n int64, create boo
 	if err := l.check(d, n); err != nil {
 		return err
 	}
-	return l.edit(ctx, create, edit)
+	if err := l.edit(ctx, create, edit); err != nil || d > DimensionBytes {
+		return err
+	}
+	return public(l.pipeline.AwaitCaps(ctx, l.subject))
 }
 
 // SetLimit sets the limit on one dimension, and leaves the others. Zero means zero, and

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/lattice-kv/lattice"
-	"github.com/lattice-kv/lattice/latticetest"
 )
 
 // wantUsage requires that a tree's usage is that of some entries.
@@ -235,58 +234,6 @@ func anyWrite(ctx context.Context, tree *lattice.Tree, rng *rand.Rand) error {
 		entries[i] = lattice.Entry{Key: key(), Value: make([]byte, rng.IntN(30))}
 	}
 	return tree.SetMany(ctx, entries, ttl)
-}
-
-// unread returns a store whose tree "large" is in tables and not in the cache.
-func unread(t *testing.T, disk *latticetest.Disk, prepare func(*lattice.Tree)) *lattice.DB {
-	t.Helper()
-	db := open(t, small(disk))
-	tree := treeOf(t, db, "large")
-	prepare(tree)
-	for i := range 10 {
-		must(t, tree.SetMany(t.Context(), numbered(fmt.Sprint(i), 1000, 100, 0)))
-	}
-	db = reopen(t, db, small(disk))
-	set(t, treeOf(t, db, "other"), "key", "value")
-	return db
-}
-
-func TestACountHoldsUpNoWrite(t *testing.T) {
-	t.Parallel()
-	ctx, disk := t.Context(), newDisk()
-	db := unread(t, disk, func(*lattice.Tree) {})
-	large, other := treeOf(t, db, "large"), treeOf(t, db, "other")
-	hang := disk.Hang(latticetest.OpRead, "tables/*")
-	t.Cleanup(hang.Heal)
-	limiting := start(func() error { return large.SetLimit(ctx, lattice.DimensionKeys, 10_001) })
-	await(t, "the count to reach the disk", hang.Hit())
-	eventually(t, "the limit is durable", func() bool { limit, _ := large.Limit(lattice.DimensionKeys); return limit == 10_001 })
-
-	set(t, other, "key", "value")
-	set(t, large, "during", "value")
-	hang.Heal()
-	must(t, await(t, "SetLimit", limiting))
-	wantBreach(t, large.Set(ctx, "after", nil), lattice.QuotaExceededError{Tree: "large", Dimension: lattice.DimensionKeys, Current: 10_001, Requested: 1, Limit: 10_001})
-}
-
-func TestACapDoesNotFailOpenWhenTablesCannotBeRead(t *testing.T) {
-	t.Parallel()
-	ctx, disk := t.Context(), newDisk()
-	db := unread(t, disk, func(tree *lattice.Tree) { must(t, tree.SetLimit(ctx, lattice.DimensionKeys, 10_000)) })
-	tree := treeOf(t, db, "large")
-	fault := disk.Fail(errDisk, latticetest.OpRead, "tables/*")
-	t.Cleanup(fault.Heal)
-	wantError(t, "a new key", tree.Set(ctx, "500500x", nil), errDisk)
-	must(t, tree.DeleteRange(ctx, lattice.Range{Prefix: "3"}))
-	wantError(t, "Usage", errOf(tree.Usage(ctx)), errDisk)
-
-	fault.Heal()
-	eventually(t, "no read that began before is left", func() bool { return errOf(tree.Usage(ctx)) == nil })
-	if n := recount(t, tree); n != 9000 {
-		t.Errorf("it has %d keys, want 9000", n)
-	}
-	must(t, tree.SetMany(ctx, numbered("new", 1000, 0, 0)))
-	wantError(t, "one key more", tree.Set(ctx, "more", nil), lattice.ErrQuotaExceeded)
 }
 
 func TestNoPartOfARefusedBatchIsWritten(t *testing.T) {

@@ -80,7 +80,9 @@ func (p *Pipeline) pointLocked(a, target *tree) {
 	p.trees.stirLocked(a)
 	p.trees.stirLocked(from)
 	p.bounceLocked(from, a.name)
-	from.dismissWaiters(a.name)
+	if from.dismissWaiters(a.name); from.account.Load() != nil {
+		p.usage.Wake(from.account.Load())
+	}
 	if a.turned != nil {
 		close(a.turned)
 		a.turned = nil

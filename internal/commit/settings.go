@@ -71,10 +71,20 @@ func (p *Pipeline) EditRules(ctx context.Context, s Subject, create bool, edit E
 	} else if s.Tenant != "" {
 		c = func() (func(), error) { return p.editTenantLocked(s.Tenant, create, edit), nil }
 	}
-	if err := p.submitChange(ctx, name, false, c); err != nil {
-		return err
+	return p.submitChange(ctx, name, false, c)
+}
+
+// AwaitCaps returns once a subject's limits on keys and bytes apply to every write that
+// is not yet visible. A first one does not until the subject has been counted.
+func (p *Pipeline) AwaitCaps(ctx context.Context, s Subject) error {
+	_, _, err := p.awaitTally(ctx, s, quota.AtMost)
+	p.mu.Lock()
+	aloft := p.flight.aloft
+	p.mu.Unlock()
+	if err == nil && aloft { // That group may have been judged before the count ended.
+		err = p.submitChange(ctx, "", false, func() (func(), error) { return nil, nil })
 	}
-	if _, _, err := p.awaitTally(ctx, s, quota.AtMost); err != nil {
+	if err != nil {
 		return fmt.Errorf("%w: the limit is stored, and applies once usage has been counted: %w", fault.ErrOutcomeUnknown, err)
 	}
 	return nil

@@ -21,7 +21,7 @@ func (p *Pipeline) vet(ctx context.Context, r *request, h *Handle) error {
 		if a == nil || tn != nil && tn.rules.Load().Paused {
 			return nil
 		}
-		v, progress, err := p.usage.Vet(a, &r.usage)
+		v, progress, err := p.usage.Vet(ctx, a, &r.usage)
 		switch {
 		case err != nil:
 			return err

@@ -23,6 +23,7 @@ type Account struct {
 	// unknown that it is not even a bound.
 	loose, unknown bool
 	jobs           []*job
+	turns          int // that its jobs have had
 	resets         int // work that was begun before the last is void
 
 	// It leaves out what had expired by time. The deadlines of the base layer are on the

@@ -41,6 +41,8 @@ type Book struct {
 	clock *expiry.Clock
 	nodes *btree.FreeListG[lot]
 	wake  chan struct{} // for the settler
+	// lookups has a token for each that is being made for a caller.
+	lookups chan struct{}
 
 	// reading is held, before mu, while debts are paid and while a job opens its scan.
 	// Neither may overlap the loading of the arena that it is from.
@@ -60,7 +62,7 @@ type Book struct {
 type settler struct {
 	queue   list.List  // of the accounts that may have work
 	blocked []*Account // on the limits below
-	jobs    map[*job]struct{}
+	jobs    map[*job]*Account
 	counts  int    // how many of the jobs count a whole tree
 	lots    int64  // how many deadlines jobs have added since the last seal
 	litter  []*job // called off, with scans to close
@@ -70,9 +72,9 @@ type settler struct {
 func Open(cfg Config) (*Book, error) {
 	b := &Book{
 		cfg: cfg, clock: cfg.Store.Clock(), nodes: btree.NewFreeListG[lot](btree.DefaultFreeListSize),
-		wake: make(chan struct{}, 1), accounts: map[batch.TreeID]*Account{},
+		wake: make(chan struct{}, 1), lookups: make(chan struct{}, maxLookups), accounts: map[batch.TreeID]*Account{},
 	}
-	b.settler.jobs = map[*job]struct{}{}
+	b.settler.jobs = map[*job]*Account{}
 	_, b.arena = cfg.Store.Arenas()
 	return b, b.load()
 }
@@ -149,6 +151,13 @@ func (b *Book) Limit(s *Scope, limits *quota.Limits, grace bool) {
 	}
 	s.limits, s.grace = limits, s.unknown > 0 && (s.grace || grace && s.limits == nil)
 	s.wake(nil)
+}
+
+// Wake has the writes that are waiting on an account look again.
+func (b *Book) Wake(a *Account) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	a.wake(nil)
 }
 
 // touchLocked has an account saved with the active arena.

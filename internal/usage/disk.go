@@ -99,6 +99,7 @@ func (b *Book) readLots(a *Account, now int64) func() {
 				a.base.schedule(l, b.nodes)
 			}
 			a.horizon = horizon
+			a.advance(b.clock.Now())
 		}
 		a.refresh()
 		a.wake(nil)

@@ -9,12 +9,14 @@ import (
 	"github.com/lattice-kv/lattice/internal/store"
 )
 
-// Each job may hold a scan. A range delete that finds too many makes its account
-// loose, and a count waits.
 const (
-	maxJobsPerTree = 128
-	maxJobs        = 512
-	maxCounts      = 16
+	// A range delete waits while its tree has manyJobs. If too many come at once all the
+	// same, the account is made loose instead.
+	manyJobs, maxJobsPerTree, maxJobs = 64, 1024, 8192
+	// maxScans is how many jobs may outlast their arena, for which each needs a scan.
+	maxScans = 512
+	// maxCounts is how many trees are counted at once.
+	maxCounts = 16
 )
 
 // sliceKeys is how many keys a job reads before others get a turn.
@@ -53,7 +55,7 @@ func (b *Book) beginJobLocked(a *Account, j *job) {
 	if j.isCount() {
 		b.settler.counts++
 	}
-	j.tree, j.began, a.jobs, b.settler.jobs[j] = a.tree, b.clock.Now(), append(a.jobs, j), struct{}{}
+	j.tree, j.began, a.jobs, b.settler.jobs[j] = a.tree, b.clock.Now(), append(a.jobs, j), a
 	b.queueLocked(a)
 }
 

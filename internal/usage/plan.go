@@ -37,66 +37,75 @@ type plan struct {
 }
 
 type step struct {
-	op  int // the last of the batch with its key
-	old batch.Footprint
+	op    int // the last of the batch with its key
+	key   string
+	old   batch.Footprint
+	known bool // old has been found
 }
 
-// makePlan looks up a batch's keys as of a moment. It leaves no plan if the moment
-// has gone too far into the past.
-func (w *Write) makePlan(s *store.Store, tree batch.TreeID, m store.Moment) error {
+// beginPlan lists a batch's keys, with what the arenas know of them at a moment. It
+// reports whether that is all.
+func (w *Write) beginPlan(tree batch.TreeID, m store.Moment) (whole bool) {
 	p := &w.plan
-	p.tree, p.arena, p.steps = tree, 0, p.one[:]
-	if p.one[0].op = 0; w.Ops.Len() > 1 {
+	if p.tree, p.arena = tree, 0; w.Ops.Len() > 1 {
 		p.steps = lastOfEachKey(w.Ops)
+	} else {
+		p.steps, p.one[0] = p.one[:], step{key: w.Ops.At(0).Key}
 	}
+	return p.readArenas(m)
+}
+
+func (p *plan) readArenas(m store.Moment) (whole bool) {
+	key, whole := p.key[:], true
+	for i := range p.steps {
+		step := &p.steps[i]
+		key = p.tree.AppendKey(key[:0], step.key)
+		if f, known := m.Footprint(key); known {
+			step.old, step.known = f, true
+		}
+		whole = whole && step.known
+	}
+	return whole
+}
+
+// readTables finds the rest, unless the moment has gone too far into the past.
+func (p *plan) readTables(s *store.Store, m store.Moment) (whole bool, _ error) {
 	probe, err := s.NewProbe()
 	if err != nil {
-		return err
+		return false, err
 	}
 	defer probe.Close()
 	if _, active := s.Arenas(); active != m.Arena {
-		return nil // The probe may see later writes.
+		return false, nil // The probe may see later writes.
 	}
 	key := p.key[:]
-	for i := range p.steps {
-		step, known := &p.steps[i], false
-		key = tree.AppendKey(key[:0], w.Ops.At(step.op).Key)
-		if step.old, known = m.Footprint(key); !known {
-			if step.old, err = probe.Footprint(key); err != nil {
-				return err
-			}
+	for i := 0; i < len(p.steps) && err == nil; i++ {
+		if step := &p.steps[i]; !step.known {
+			key = p.tree.AppendKey(key[:0], step.key)
+			step.old, err = probe.Footprint(key)
+			step.known = true
 		}
 	}
-	p.arena = m.Arena
-	return nil
+	return err == nil, err
 }
 
 func lastOfEachKey(ops batch.Ops) []step {
-	keys, steps := make([]string, ops.Len()), make([]step, ops.Len())
+	steps := make([]step, ops.Len())
 	for i := range steps {
-		keys[i], steps[i].op = ops.At(i).Key, i
+		steps[i] = step{op: i, key: ops.At(i).Key}
 	}
-	slices.SortFunc(steps, func(a, b step) int { return cmp.Or(strings.Compare(keys[a.op], keys[b.op]), b.op-a.op) })
-	return slices.CompactFunc(steps, func(a, b step) bool { return keys[a.op] == keys[b.op] })
+	slices.SortFunc(steps, func(a, b step) int { return cmp.Or(strings.Compare(a.key, b.key), b.op-a.op) })
+	return slices.CompactFunc(steps, func(a, b step) bool { return a.key == b.key })
 }
 
 // updatePlan brings the plan up to a later moment, or else drops it.
 func (w *Write) updatePlan(tree batch.TreeID, m store.Moment) {
-	p := &w.plan
-	if p.tree != tree || !m.Reaches(p.arena) {
+	if p := &w.plan; p.arena != 0 && p.tree == tree && m.Reaches(p.arena) {
+		p.readArenas(m)
+		p.arena = m.Arena
+	} else {
 		p.arena = 0
 	}
-	if p.arena == 0 {
-		return
-	}
-	key := p.key[:]
-	for i := range p.steps {
-		key = tree.AppendKey(key[:0], w.Ops.At(p.steps[i].op).Key)
-		if f, known := m.Footprint(key); known {
-			p.steps[i].old = f
-		}
-	}
-	p.arena = m.Arena
 }
 
 // each passes each key's old footprint to count with a sign of -1, and its new one with +1.

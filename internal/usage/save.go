@@ -78,10 +78,27 @@ func (b *Book) openJobs() {
 	b.reading.Lock()
 	defer b.reading.Unlock()
 	b.mu.Lock()
+	b.shedJobsLocked()
 	jobs := slices.Collect(maps.Keys(b.settler.jobs))
 	b.mu.Unlock()
 	for _, j := range jobs {
 		j.open(b.cfg.Store)
+	}
+}
+
+// shedJobsLocked makes the accounts with the most jobs loose, until few enough are left.
+func (b *Book) shedJobsLocked() {
+	if len(b.settler.jobs) <= maxScans {
+		return
+	}
+	busiest := slices.SortedFunc(maps.Values(b.settler.jobs), func(x, y *Account) int { return len(y.jobs) - len(x.jobs) })
+	for _, a := range busiest {
+		if len(a.jobs) > 0 && len(b.settler.jobs) > maxScans {
+			b.restartLocked(a)
+			a.loose = true
+			b.queueLocked(a)
+			a.refresh()
+		}
 	}
 }
 

@@ -130,7 +130,10 @@ func (b *Book) workForLocked(a *Account, now int64) func() {
 		}
 		return nil
 	case len(a.jobs) > 0:
-		j := a.jobs[len(a.jobs)-1] // A count is the first, and should hold up no credit.
+		// The oldest and the newest take turns, so that a long job and a stream of short
+		// ones do not starve each other.
+		a.turns++
+		j := a.jobs[a.turns%2*(len(a.jobs)-1)]
 		return func() { b.work(a, j, resets, time) }
 	case debts > 0 && (a.wanted || debts <= fewDebts && !a.loose):
 		return func() { b.pay(a, false) }

@@ -1,6 +1,7 @@
 package usage
 
 import (
+	"context"
 	"time"
 
 	"github.com/lattice-kv/lattice/internal/batch"
@@ -20,14 +21,18 @@ const (
 // Vet judges a write against what is durable, on its caller's goroutine. Near a limit
 // it gives the write a plan, so that the committer can judge it again without I/O.
 // If the verdict is undecided, the write should be vetted again after some progress.
-func (b *Book) Vet(a *Account, w *Write) (v quota.Verdict, _ *Progress, err error) {
+func (b *Book) Vet(ctx context.Context, a *Account, w *Write) (v quota.Verdict, _ *Progress, err error) {
+	if w.Gross.Keys == 0 && w.Ops.At(0).Kind == batch.DeleteRange {
+		v, progress := b.vetRangeDelete(a)
+		return v, progress, nil
+	}
 	for {
 		b.mu.Lock()
 		now, scope := b.clock.Now(), a.widest()
 		tree, tenant := a.standings(now)
 		v = quota.Judge(w.Gross, quota.AtMost, &tree, &tenant)
 		tight := now < max(a.own.tightUntil, scope.tightUntil) || a.wanted && !a.counting()
-		if needless := !v.Undecided(w.Lenient) && !w.Doubted && !tight; needless || a.closed || w.Ops.At(0).Kind == batch.DeleteRange {
+		if needless := !v.Undecided(w.Lenient) && !w.Doubted && !tight; needless || a.closed {
 			b.mu.Unlock()
 			w.plan.arena = 0
 			return quota.Verdict{}, nil, nil
@@ -40,8 +45,11 @@ func (b *Book) Vet(a *Account, w *Write) (v quota.Verdict, _ *Progress, err erro
 		b.mu.Unlock()
 
 		if w.updatePlan(a.tree, moment); !w.Planned() {
-			if err := w.makePlan(b.cfg.Store, a.tree, moment); err != nil {
+			if err := b.makePlan(ctx, w, a.tree, moment); err != nil && (v.Doubtful || ctx.Err() != nil) {
 				return quota.Verdict{}, nil, err
+			} else if err != nil {
+				w.Lenient = true // No enforced limit needed the plan.
+				return quota.Verdict{}, nil, nil
 			}
 		}
 		if !w.Planned() {
@@ -58,6 +66,17 @@ func (b *Book) Vet(a *Account, w *Write) (v quota.Verdict, _ *Progress, err erro
 		}
 		return v, progress, nil
 	}
+}
+
+// vetRangeDelete keeps range deletes from outrunning the jobs that they make. Like a doubt
+// about an advisory limit, that may delay a write and never fails one.
+func (b *Book) vetRangeDelete(a *Account) (quota.Verdict, *Progress) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if n := len(a.jobs); n >= manyJobs || n > 0 && a.wanted && !a.jobs[0].isCount() {
+		return quota.Verdict{AdviceDoubtful: true}, a.own.watch()
+	}
+	return quota.Verdict{}, nil
 }
 
 func inexact(s *quota.Standing) bool { return s.Limits != nil && s.Certainty != quota.Exact }
