@@ -250,3 +250,23 @@ func TestNoPartOfARefusedBatchIsWritten(t *testing.T) {
 	}
 	wantValue(t, treeOf(t, reopen(t, db, small(m)), "a"), "k00000", string(numbered("k", 2, 10, 0)[0].Value))
 }
+
+func TestOnlyAFloodOfRefusalsBesideOtherWritersIsDrawnOut(t *testing.T) {
+	onStage(t, nil, func(s *stage) {
+		full := treeOf(s.T, s.db, "full")
+		must(s.T, full.SetLimit(s.Context(), lattice.DimensionKeys, 0))
+		refuse := func(n int, opts ...lattice.WriteOption) time.Duration {
+			began := time.Now()
+			for range n {
+				wantError(s.T, "Set", full.Set(s.Context(), "key", nil, opts...), lattice.ErrQuotaExceeded)
+			}
+			return time.Since(began)
+		}
+		alone := refuse(1000)
+		s.pass(time.Second)
+		set(s.T, s.tree, "key", "value")
+		if few, noWait, many := refuse(100), refuse(1000, lattice.NoWait()), refuse(100); alone != 0 || few != 0 || noWait != 0 || many == 0 {
+			s.Errorf("refusals took %v alone; beside a writer, a few took %v, NoWait %v, and many %v", alone, few, noWait, many)
+		}
+	})
+}

@@ -73,6 +73,7 @@ type Pipeline struct {
 	feeds   feed.Book
 	signal  signal
 	alarm   alarm
+	writers writers
 
 	countingBytes int64 // the cost of the writes that are waiting for a count
 	sleeping      bool  // the committer is waiting for wake

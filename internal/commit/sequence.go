@@ -122,6 +122,7 @@ func (p *Pipeline) sequenceLocked(pt *part, v quota.Verdict) {
 		p.trees.stirLocked(t)
 	default:
 		t.counts.Accepted++
+		p.writers.wrote(p.nagging(r.caller()), c.began)
 		if p.feeds.Wrote(t.id(), pt.first, pt.id, c.began); !c.draft.Empty() && !pt.planned() {
 			c.draft.Admit(t.id(), &r.usage)
 		}

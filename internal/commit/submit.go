@@ -2,6 +2,7 @@ package commit
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/lattice-kv/lattice/internal/admit"
@@ -36,6 +37,9 @@ func (p *Pipeline) Submit(ctx context.Context, h *Handle, w *Write) (Receipt, er
 		// Pacing comes after the write and not before it, so it keeps nothing from
 		// the log, holds no place in a queue, and can never fail the call.
 		_ = p.Sleep(ctx, now+r.pace-p.now())
+	}
+	if _, exceeded := errors.AsType[*Excess](err); (exceeded || errors.Is(err, fault.ErrPaused)) && !w.NoWait {
+		p.slowNagger(ctx, h, now)
 	}
 	receipt := r.receipt
 	*r = request{answer: r.answer}

@@ -51,6 +51,7 @@ type tenant struct {
 	record  wal.Position       // the last in which one was created
 	party   admit.Party[*request]
 	memory  memory
+	nagging quota.Nagging
 }
 
 // memory is the bytes of a tenant's writes that are not yet in tables.

@@ -12,6 +12,7 @@ import (
 	"github.com/lattice-kv/lattice/internal/batch"
 	"github.com/lattice-kv/lattice/internal/fault"
 	"github.com/lattice-kv/lattice/internal/notify"
+	"github.com/lattice-kv/lattice/internal/quota"
 	"github.com/lattice-kv/lattice/internal/saturation"
 	"github.com/lattice-kv/lattice/internal/usage"
 	"github.com/lattice-kv/lattice/wal"
@@ -40,6 +41,7 @@ type tree struct {
 	verdict    saturation.Verdict
 	lag        time.Duration
 	counts     Counts
+	nagging    quota.Nagging
 	knownSince time.Duration
 	waiters    list.List // of *waiter
 	watchers   []*notify.Mailbox

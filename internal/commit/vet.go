@@ -2,7 +2,6 @@ package commit
 
 import (
 	"context"
-	"runtime"
 	"time"
 
 	"github.com/lattice-kv/lattice/internal/admit"
@@ -26,8 +25,6 @@ func (p *Pipeline) vet(ctx context.Context, r *request, h *Handle) error {
 		case err != nil:
 			return err
 		case v.Refused:
-			// A caller who tries again at once never blocks, and would keep its processor.
-			runtime.Gosched()
 			return p.exceeded(r.caller(), v.Breach)
 		case !v.Undecided(r.usage.Lenient):
 			return nil

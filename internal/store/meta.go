@@ -61,7 +61,7 @@ func Decode[T any](b []byte, into T) error {
 // ReadMeta passes the items of a span of batch.Meta to visit, in order. That returns
 // a later key to skip to, or nil; a key past the span ends the read.
 func (s *Store) ReadMeta(span Span, visit func(Item) (skipTo []byte, err error)) error {
-	probe, err := s.NewProbe()
+	probe, err := s.NewProbe(nil)
 	if err != nil {
 		return err
 	}

@@ -59,12 +59,13 @@ type Probe struct {
 	tables *table.Reader
 }
 
-// NewProbe returns a probe of the tables as they are now. Close must soon follow.
-func (s *Store) NewProbe() (Probe, error) {
+// NewProbe returns a probe of the tables as they are now. It may be given the first key
+// that it is for. Close must soon follow.
+func (s *Store) NewProbe(first []byte) (Probe, error) {
 	if !s.inUse.TryRLock() {
 		return Probe{}, fault.ErrClosed
 	}
-	tables, err := s.tables.NewReader()
+	tables, err := s.tables.NewReaderFor(first)
 	if err != nil {
 		s.inUse.RUnlock()
 	}
@@ -107,7 +108,7 @@ func (m Moment) Sort(arena uint64, refs []recent.Ref) []recent.Ref {
 func (s *Store) Beneath(arena uint64, refs []recent.Ref, visit func(batch.Footprint)) error {
 	// The tables are opened last, so that they have any arena that the moment lacks.
 	a, below := s.Published().arena(arena)
-	probe, err := s.NewProbe()
+	probe, err := s.NewProbe(nil)
 	if err != nil {
 		return err
 	}

@@ -144,7 +144,7 @@ func (s *Store) Sweep() (more bool, err error) {
 // findExpired reads a span until the budget is spent, and returns where it stopped.
 // That is nil at the end, and after an error.
 func (s *Store) findExpired(span Span, found *sweeping) (from []byte, err error) {
-	probe, err := s.NewProbe()
+	probe, err := s.NewProbe(nil)
 	if err != nil {
 		return nil, err
 	}

@@ -68,6 +68,9 @@ func (w *tableWriter) writeAll(l Load) error {
 	}
 	if len(cuts.made) > 0 {
 		w.db.cuts = cuts.made
+		w.db.readers.mu.Lock()
+		w.db.readers.cuts = cuts.made
+		w.db.readers.mu.Unlock()
 	}
 	// The reserved trees have a table to themselves, or every load would overlap the last.
 	if err := w.finishTable(reserved.Start); err != nil {

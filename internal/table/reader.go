@@ -1,7 +1,9 @@
 package table
 
 import (
+	"bytes"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -44,6 +46,7 @@ type Reader struct {
 	db      *DB
 	iter    *pebble.Iterator
 	epoch   uint64
+	column  int // of the key that it was last taken for
 	bounded bool
 	reverse bool
 	spent   bool // it has failed, or holds too much to be kept
@@ -57,6 +60,7 @@ type readers struct {
 	epoch  uint64
 	lent   int // readers of this epoch that are in use
 	idle   []*Reader
+	cuts   [][]byte         // between the columns; see cutter
 	frozen *pebble.Iterator // if set, new readers are copies of it
 }
 
@@ -80,17 +84,27 @@ func (p *readers) expire() {
 }
 
 // NewReader returns a reader that sees every load committed so far.
-func (db *DB) NewReader() (*Reader, error) {
+func (db *DB) NewReader() (*Reader, error) { return db.NewReaderFor(nil) }
+
+// NewReaderFor is NewReader, but prefers one that has the tables of some key open.
+func (db *DB) NewReaderFor(key []byte) (*Reader, error) {
 	p := &db.readers
 	p.mu.Lock()
 	p.lent++
-	if n := len(p.idle); n > 0 {
-		r := p.idle[n-1]
-		p.idle = p.idle[:n-1]
+	column, _ := slices.BinarySearchFunc(p.cuts, key, bytes.Compare)
+	i := len(p.idle) - 1
+	if key != nil {
+		if same := slices.IndexFunc(p.idle, func(r *Reader) bool { return r.column == column }); same >= 0 || i < maxIdleReaders/2 {
+			i = same
+		}
+	}
+	if i >= 0 {
+		r := p.idle[i]
+		r.column, p.idle = column, slices.Delete(p.idle, i, i+1)
 		p.mu.Unlock()
 		return r, nil
 	}
-	r := &Reader{db: db, epoch: p.epoch}
+	r := &Reader{db: db, epoch: p.epoch, column: column}
 	var err error
 	if p.frozen != nil {
 		r.iter, err = p.frozen.Clone(pebble.CloneOptions{})

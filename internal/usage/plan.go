@@ -70,7 +70,8 @@ func (p *plan) readArenas(m store.Moment) (whole bool) {
 
 // readTables finds the rest, unless the moment has gone too far into the past.
 func (p *plan) readTables(s *store.Store, m store.Moment) (whole bool, _ error) {
-	probe, err := s.NewProbe()
+	key := p.tree.AppendKey(p.key[:0], p.steps[0].key)
+	probe, err := s.NewProbe(key)
 	if err != nil {
 		return false, err
 	}
@@ -78,7 +79,6 @@ func (p *plan) readTables(s *store.Store, m store.Moment) (whole bool, _ error) 
 	if _, active := s.Arenas(); active != m.Arena {
 		return false, nil // The probe may see later writes.
 	}
-	key := p.key[:]
 	for i := 0; i < len(p.steps) && err == nil; i++ {
 		if step := &p.steps[i]; !step.known {
 			key = p.tree.AppendKey(key[:0], step.key)
