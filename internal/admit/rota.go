@@ -56,9 +56,9 @@ func (r *rota[T]) update(p *place[T], of T, waiting bool, next int64) {
 	switch {
 	case waiting && p.index == 0:
 		heap.Push(&r.places, p)
-	case waiting:
+	case waiting && len(r.places) > 1:
 		heap.Fix(&r.places, p.index-1)
-	case p.index != 0:
+	case !waiting && p.index != 0:
 		heap.Remove(&r.places, p.index-1)
 	}
 }

@@ -42,7 +42,7 @@ func (p *Pipeline) Submit(ctx context.Context, h *Handle, w *Write) (Receipt, er
 		p.slowNagger(ctx, h, now)
 	}
 	receipt := r.receipt
-	*r = request{answer: r.answer}
+	*r = request{answer: r.answer, usage: r.usage.Emptied()}
 	p.requests.Put(r)
 	return receipt, err
 }

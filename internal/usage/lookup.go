@@ -21,7 +21,7 @@ func (b *Book) makePlan(ctx context.Context, w *Write, tree batch.TreeID, m stor
 	case ctx.Done() == nil:
 		whole, err = w.plan.readTables(b.cfg.Store, m)
 	default:
-		whole, err = b.readTablesAside(ctx, &w.plan, m)
+		whole, err = b.readTablesAside(ctx, w.plan, m)
 	}
 	if whole {
 		w.plan.arena = m.Arena

@@ -20,11 +20,26 @@ type Write struct {
 	// Lenient says that it may not be held up for an advisory limit's sake.
 	Lenient bool
 
-	plan plan
+	// plan is kept apart, since most writes have none and all pay for their size.
+	plan *plan
+}
+
+// Emptied returns a zero Write that reuses some of the memory of this one.
+func (w *Write) Emptied() Write {
+	if w.plan != nil {
+		*w.plan = plan{}
+	}
+	return Write{plan: w.plan}
 }
 
 // Planned reports whether its caller has looked up what it replaces.
-func (w *Write) Planned() bool { return w.plan.arena != 0 }
+func (w *Write) Planned() bool { return w.plan != nil && w.plan.arena != 0 }
+
+func (w *Write) dropPlan() {
+	if w.plan != nil {
+		w.plan.arena = 0
+	}
+}
 
 // A plan is what each key of a batch held at some moment. From the arenas alone, the
 // committer can bring it up to date.
@@ -46,7 +61,10 @@ type step struct {
 // beginPlan lists a batch's keys, with what the arenas know of them at a moment. It
 // reports whether that is all.
 func (w *Write) beginPlan(tree batch.TreeID, m store.Moment) (whole bool) {
-	p := &w.plan
+	if w.plan == nil {
+		w.plan = new(plan)
+	}
+	p := w.plan
 	if p.tree, p.arena = tree, 0; w.Ops.Len() > 1 {
 		p.steps = lastOfEachKey(w.Ops)
 	} else {
@@ -100,11 +118,11 @@ func lastOfEachKey(ops batch.Ops) []step {
 
 // updatePlan brings the plan up to a later moment, or else drops it.
 func (w *Write) updatePlan(tree batch.TreeID, m store.Moment) {
-	if p := &w.plan; p.arena != 0 && p.tree == tree && m.Reaches(p.arena) {
+	if p := w.plan; w.Planned() && p.tree == tree && m.Reaches(p.arena) {
 		p.readArenas(m)
 		p.arena = m.Arena
 	} else {
-		p.arena = 0
+		w.dropPlan()
 	}
 }
 

@@ -34,7 +34,7 @@ func (b *Book) Vet(ctx context.Context, a *Account, w *Write) (v quota.Verdict, 
 		tight := now < max(a.own.tightUntil, scope.tightUntil) || a.wanted && !a.counting()
 		if needless := !v.Undecided(w.Lenient) && !w.Doubted && !tight; needless || a.closed {
 			b.mu.Unlock()
-			w.plan.arena = 0
+			w.dropPlan()
 			return quota.Verdict{}, nil, nil
 		}
 		var progress *Progress
