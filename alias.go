@@ -29,20 +29,6 @@ func (n *namespace) SetAlias(ctx context.Context, alias, tree string) error {
 	return public(n.db.pipeline.SetAlias(ctx, from, to))
 }
 
-// SetAlias is [Tenant.SetAlias] for trees of no tenant. It also takes the ids of two trees
-// of one tenant.
-func (db *DB) SetAlias(ctx context.Context, alias, tree string) error {
-	n, name, err := db.locate(alias)
-	if err != nil {
-		return err
-	}
-	tenant, target := SplitID(tree)
-	if tenant != n.tenant {
-		return fmt.Errorf("%w: alias %q and tree %q must belong to the same tenant, or both to none", ErrInvalid, alias, tree)
-	}
-	return n.SetAlias(ctx, name, target)
-}
-
 // DropAlias removes an alias, and leaves its tree. It is not an error if there is none.
 func (n *namespace) DropAlias(ctx context.Context, alias string) error {
 	id, err := n.id(alias)

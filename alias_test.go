@@ -61,13 +61,14 @@ func TestAliasCannotHideChainOrCrossTenants(t *testing.T) {
 	for _, pair := range [][2]string{
 		{"tree", "other"}, {"self", "self"}, {"second", "live"}, {"unmade", "tree"}, {"", "tree"}, {"live", ""},
 		{"live", "t/a/tree"}, {"t/a/live", "tree"}, {"t/a/live", "t/b/tree"}, {"t/a/live", "t/a"}, {"t//live", "t//tree"},
+		{"t/a/live", "t/a/tree"},
 	} {
 		wantError(t, fmt.Sprintf("SetAlias%q", pair), db.SetAlias(ctx, pair[0], pair[1]), lattice.ErrInvalid)
 	}
 	wantError(t, "DropTree of an alias", db.DropTree(ctx, "live"), lattice.ErrInvalid)
 	wantListed(t, db.Aliases, "map[live:unmade]")
 	wantListed(t, db.Tenants, "[]")
-	must(t, db.SetAlias(ctx, "t/a/live", "t/a/tree"))
+	must(t, tenantNamed(t, db, "a").SetAlias(ctx, "live", "tree"))
 	wantListed(t, tenantNamed(t, db, "a").Aliases, "map[live:tree]")
 }
 

@@ -107,6 +107,13 @@ func (m *quotaModel) subject(o owner) subject {
 	return tenant
 }
 
+func (m *quotaModel) names(tenant string) nameSpace {
+	if tenant == "" {
+		return m.db
+	}
+	return m.subject(owner{tenant: tenant}).(nameSpace)
+}
+
 func (m *quotaModel) ttl() time.Duration {
 	return oneOf(m.model, 0, 0, 0, 0, lattice.Forever, 2*time.Second, time.Duration(1+m.rng.IntN(90))*time.Second)
 }
@@ -191,16 +198,15 @@ func (m *quotaModel) namingChange() change {
 	tenant, short := lattice.SplitID(name)
 	_, isAlias := m.books.aliases[name]
 	_, toAlias := m.books.aliases[target]
-	dropTree, dropAlias := func(ctx context.Context) error { return m.db.DropTree(ctx, name) }, m.db.DropAlias
-	if tenant != "" {
-		owner := func() *lattice.Tenant { return m.subject(owner{tenant: tenant}).(*lattice.Tenant) }
-		dropTree = func(ctx context.Context) error { return owner().DropTree(ctx, short) }
-		dropAlias = func(ctx context.Context, name string) error { return owner().DropAlias(ctx, name) }
+	if tenantOf(target) != tenant {
+		target, toAlias = name, isAlias
 	}
+	_, shortTarget := lattice.SplitID(target)
 	return choose(m.model, []choice[change]{
 		{3, change{
 			what: fmt.Sprintf("DropTree(%q)", name), invalid: isAlias,
-			call: dropTree, apply: func(b *books) { delete(b.trees, name) },
+			call:  func(ctx context.Context) error { return m.names(tenant).DropTree(ctx, short) },
+			apply: func(b *books) { delete(b.trees, name) },
 		}},
 		{1, change{
 			what: "DropTenant(x)",
@@ -208,9 +214,9 @@ func (m *quotaModel) namingChange() change {
 		}},
 		{8, change{
 			what: fmt.Sprintf("SetAlias(%q, %q)", name, target),
-			invalid: name == target || tenant != tenantOf(target) || toAlias || m.books.trees[name] != nil ||
+			invalid: name == target || toAlias || m.books.trees[name] != nil ||
 				slices.Contains(slices.Collect(maps.Values(m.books.aliases)), name),
-			call: func(ctx context.Context) error { return m.db.SetAlias(ctx, name, target) },
+			call: func(ctx context.Context) error { return m.names(tenant).SetAlias(ctx, short, shortTarget) },
 			apply: func(b *books) {
 				if b.aliases[name] = target; tenant != "" {
 					b.createTenant(tenant)
@@ -218,8 +224,9 @@ func (m *quotaModel) namingChange() change {
 			},
 		}},
 		{1, change{
-			what: fmt.Sprintf("DropAlias(%q)", name),
-			call: func(ctx context.Context) error { return dropAlias(ctx, short) }, apply: func(b *books) { delete(b.aliases, name) },
+			what:  fmt.Sprintf("DropAlias(%q)", name),
+			call:  func(ctx context.Context) error { return m.names(tenant).DropAlias(ctx, short) },
+			apply: func(b *books) { delete(b.aliases, name) },
 		}},
 		{3, change{
 			what: fmt.Sprintf("%q: SetDefaultTTL(%v)", name, ttl), tree: name,

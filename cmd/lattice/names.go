@@ -12,6 +12,7 @@ import (
 
 // A namespace holds the trees and aliases of one tenant, or those of none.
 type namespace interface {
+	SetAlias(ctx context.Context, alias, tree string) error
 	Trees(ctx context.Context) ([]string, error)
 	Aliases(ctx context.Context) (map[string]string, error)
 	DropTree(ctx context.Context, name string, opts ...lattice.WriteOption) error

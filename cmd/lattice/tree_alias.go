@@ -20,8 +20,12 @@ alias and the tree must belong to the same tenant, or both to none.`,
   lattice tree alias --dir data t/acme/orders t/acme/orders-2027`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			alias, id := args[0], args[1]
-			return s.withTree(cmd, alias, func(ctx context.Context, _ *lattice.Tree) error {
-				if err := s.db.SetAlias(ctx, alias, id); err != nil {
+			tenant, tree := lattice.SplitID(id)
+			if own, _ := lattice.SplitID(alias); own != tenant {
+				return fmt.Errorf("%w: alias %q and tree %q must belong to the same tenant, or both to none", lattice.ErrInvalid, alias, id)
+			}
+			return s.withName(cmd, alias, func(ctx context.Context, names namespace, name string) error {
+				if err := names.SetAlias(ctx, name, tree); err != nil {
 					return err
 				}
 				exists, err := hasTree(ctx, s.db, id)

@@ -48,8 +48,8 @@ func (b *Book) Vet(ctx context.Context, a *Account, w *Write) (v quota.Verdict, 
 			if err := b.makePlan(ctx, w, a.tree, moment); err != nil && (v.Doubtful || ctx.Err() != nil) {
 				return quota.Verdict{}, nil, err
 			} else if err != nil {
-				w.Lenient = true // No enforced limit needed the plan.
-				return quota.Verdict{}, nil, nil
+				w.Lenient = true
+				return quota.Verdict{}, nil, nil //nolint:nilerr // No enforced limit needed the plan.
 			}
 		}
 		if !w.Planned() {
