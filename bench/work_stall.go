@@ -33,7 +33,8 @@ func measureStalls(c *child, s *quotaStore) error {
 	return errors.Join(
 		c.watchQuiet(quiet, alone, c.Scale.Set, undisturbed),
 		watch(duringSetLimit, "SetLimit", func() error { return s.tree.SetLimit(ctx, lattice.DimensionKeys, 2*keys) }, keys),
-		watch(duringDelete, "DeleteRange", func() error { return s.tree.DeleteRange(ctx, lattice.Range{}) }, 0))
+		// The range holds every key. But it is not the whole tree, which would need no count.
+		watch(duringDelete, "DeleteRange", func() error { return s.tree.DeleteRange(ctx, lattice.Range{From: "\x00"}) }, 0))
 }
 
 func tookNote(what string, d time.Duration) string {
