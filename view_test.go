@@ -1,0 +1,90 @@
+package lattice_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/lattice-kv/lattice"
+	"github.com/lattice-kv/lattice/keys"
+)
+
+// decimal is a codec of the user's own.
+type decimal struct{}
+
+func (decimal) Encode(n int) ([]byte, error)    { return []byte(strconv.Itoa(n)), nil }
+func (decimal) Decode(data []byte) (int, error) { return strconv.Atoi(string(data)) }
+
+func wantCodecError(t *testing.T, err error, key string) {
+	t.Helper()
+	if e, ok := errors.AsType[*lattice.CodecError](err); !ok || e.Key != key || e.Unwrap() == nil {
+		t.Errorf("got %v, want a CodecError for %q", err, key)
+	}
+}
+
+func TestAViewCarriesValuesTTLsAndVersions(t *testing.T) {
+	t.Parallel()
+	ctx, view := t.Context(), lattice.NewView[int](treeOf(t, open(t, small(newDisk())), "a"), decimal{})
+	must(t, view.Set(ctx, "a", 1, lattice.TTL(time.Hour)))
+	must(t, view.SetMany(ctx, []lattice.Item[int]{{Key: "b", Value: 2, TTL: time.Hour}, {Key: "c", Value: 3}}))
+	wantValue(t, view.Tree(), "c", "3")
+	for key, want := range map[string]int{"a": 1, "b": 2} {
+		if item, err := view.GetEntry(ctx, key); err != nil || item.Key != key || item.Value != want || item.TTL == 0 || item.Version.IsZero() {
+			t.Errorf("GetEntry(%q) = %+v, %v", key, item, err)
+		}
+	}
+	if got, err := view.GetMany(ctx, []string{"a", "c", "d"}); err != nil || !maps.Equal(got, map[string]int{"a": 1, "c": 3}) {
+		t.Errorf("GetMany = %v, %v", got, err)
+	}
+	wantError(t, "Get", errOf(view.Get(ctx, "d")), lattice.ErrNotFound)
+}
+
+func TestAViewNamesTheKeyThatItsCodecRejects(t *testing.T) {
+	t.Parallel()
+	ctx, tree := t.Context(), treeOf(t, open(t, small(newDisk())), "a")
+	view := lattice.NewView[float64](tree, nil)
+	wantCodecError(t, view.Set(ctx, "b", math.NaN()), "b")
+	wantCodecError(t, view.SetMany(ctx, []lattice.Item[float64]{{Key: "a"}, {Key: "b", Value: math.NaN()}}), "b")
+	wantUsage(t, tree, nil)
+
+	set(t, tree, "a", "1")
+	set(t, tree, "b", "not JSON")
+	set(t, tree, "c", "3")
+	wantCodecError(t, errOf(view.Get(ctx, "b")), "b")
+	wantCodecError(t, errOf(view.GetMany(ctx, []string{"a", "b"})), "b")
+	var results []error
+	for _, err := range view.Scan(ctx, lattice.Range{}) {
+		results = append(results, err)
+	}
+	if len(results) != 2 || results[0] != nil {
+		t.Fatalf("a scan gave %v", results)
+	}
+	wantCodecError(t, results[1], "b")
+}
+
+func ExampleView() {
+	ctx := context.Background()
+	db, events := openExample(vfs.NewMem())
+	defer func() { _ = db.Close() }()
+
+	type order struct{ Item string }
+	orders := lattice.NewView[order](events, nil)
+	orPanic(orders.Set(ctx, keys.Uint(10), order{"ink"}))
+	orPanic(orders.Set(ctx, keys.Uint(9), order{"paper"}))
+	for o, err := range orders.Scan(ctx, lattice.Range{}) {
+		orPanic(err)
+		id, err := keys.ParseUint(o.Key)
+		orPanic(err)
+		fmt.Println(id, o.Value.Item)
+	}
+	// Output:
+	// 9 paper
+	// 10 ink
+}
