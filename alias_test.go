@@ -72,6 +72,21 @@ func TestAliasCannotHideChainOrCrossTenants(t *testing.T) {
 	wantListed(t, tenantNamed(t, db, "a").Aliases, "map[live:tree]")
 }
 
+func TestATenantsAliasesAreBounded(t *testing.T) {
+	t.Parallel()
+	ctx, opts := t.Context(), small(newDisk())
+	db := open(t, opts)
+	for i := range lattice.MaxAliases {
+		must(t, tenantNamed(t, db, "a").SetAlias(ctx, fmt.Sprint(i), "tree"))
+	}
+	tenant := tenantNamed(t, reopen(t, db, opts), "a")
+	wantError(t, "one more", tenant.SetAlias(ctx, "more", "tree"), lattice.ErrTooLarge)
+	must(t, tenant.SetAlias(ctx, "0", "other"))
+	must(t, tenant.DropAlias(ctx, "0"))
+	must(t, tenant.SetAlias(ctx, "more", "tree"))
+	wantError(t, "another", tenant.SetAlias(ctx, "0", "tree"), lattice.ErrTooLarge)
+}
+
 // A swapping is an alias that moves on through the trees 0, 1, 2 and so on.
 type swapping struct {
 	begun, done atomic.Int64 // the last tree that SetAlias was called with, and returned for

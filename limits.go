@@ -19,6 +19,7 @@ const (
 	MaxBatchEntries = 1_000_000
 	MaxNameSize     = 255
 	MaxCursors      = commit.MaxCursors // 1,000 for each tree
+	MaxAliases      = commit.MaxAliases // 1,000 for each tenant
 )
 
 func tooLarge(what string, n int, unit string, limit int) error {

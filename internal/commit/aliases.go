@@ -11,6 +11,9 @@ import (
 	"github.com/lattice-kv/lattice/internal/notify"
 )
 
+// MaxAliases is how many a tenant may have. They take memory, and no quota counts them.
+const MaxAliases = 1000
+
 // SetAlias points a name at a tree of the same tenant.
 func (p *Pipeline) SetAlias(ctx context.Context, alias, target string) error {
 	return p.submitChange(ctx, alias, false, func() (func(), error) {
@@ -22,6 +25,8 @@ func (p *Pipeline) SetAlias(ctx context.Context, alias, target string) error {
 			return nil, fmt.Errorf("%w: alias %q points at %q, which therefore cannot be an alias", fault.ErrInvalid, a.aliases[0].name, alias)
 		case t.target.Load() != nil:
 			return nil, fmt.Errorf("%w: %q is itself an alias, of %q", fault.ErrInvalid, target, t.target.Load().name)
+		case a.tenant != nil && a.target.Load() == nil && a.tenant.aliases >= MaxAliases:
+			return nil, fmt.Errorf("%w: tenant %q has %d aliases, which is the limit", fault.ErrTooLarge, a.tenant.name, MaxAliases)
 		}
 		if old := a.target.Load(); old != nil && old != t && p.feeds.Len(old.id()) > 0 {
 			// Their consumers must not take the new tree for more of the old.
@@ -69,6 +74,11 @@ func (p *Pipeline) aliasLocked(a, target *tree) (enact func()) {
 // pointLocked turns a name, and all who are waiting under it.
 func (p *Pipeline) pointLocked(a, target *tree) {
 	from := a.resolved()
+	if tn := a.tenant; tn != nil && from == a && target != nil {
+		tn.aliases++
+	} else if tn != nil && from != a && target == nil {
+		tn.aliases--
+	}
 	from.aliases = slices.DeleteFunc(from.aliases, func(other *tree) bool { return other == a })
 	if a.target.Store(target); target != nil {
 		target.aliases = append(target.aliases, a)

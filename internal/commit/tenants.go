@@ -48,6 +48,7 @@ type tenant struct {
 	// Guarded by the pipeline's mutex.
 	members map[*tree]struct{} // every name of its that is in the registry
 	trees   int64              // how many of those exist
+	aliases int                // and how many are aliases
 	record  wal.Position       // the last in which one was created
 	party   admit.Party[*request]
 	memory  memory

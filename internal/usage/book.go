@@ -50,6 +50,7 @@ type Book struct {
 
 	mu       sync.Mutex // never held during I/O
 	accounts map[batch.TreeID]*Account
+	most     int            // that there have been in that map
 	closed   []batch.TreeID // of accounts that may still be on the disk
 	arena    uint64         // the number of the active one
 	// The accounts that are to be saved with each arena.
@@ -104,6 +105,7 @@ func (b *Book) newAccount(tree batch.TreeID) *Account {
 	a := &Account{tree: tree, first: b.arena, wipe: true, horizon: never}
 	a.own.members, a.own.ofTree = []*Account{a}, true
 	b.accounts[tree] = a
+	b.most = max(b.most, len(b.accounts))
 	return a
 }
 
@@ -120,7 +122,9 @@ func (b *Book) CloseAccount(a *Account) {
 		s.members = slices.Delete(s.members, len(s.members)-1, len(s.members))
 	}
 	a.closed, a.tenant, a.own.ofTree, a.own.limits = true, nil, false, nil
-	delete(b.accounts, a.tree)
+	if delete(b.accounts, a.tree); len(b.accounts) < b.most/4 { // A map never shrinks.
+		b.accounts, b.most = maps.Collect(maps.All(b.accounts)), len(b.accounts)
+	}
 	if a.onDisk {
 		b.closed = append(b.closed, a.tree)
 	}
