@@ -44,6 +44,8 @@ const minGroupBytes = 32 << 10
 type GroupSizer struct {
 	size, max int64
 	sync      time.Duration // what an append takes however small it is
+	// probed says that the size has met its limit since that was first known.
+	probed bool
 }
 
 // NewGroupSizer returns a sizer that never goes above limit.
@@ -65,9 +67,13 @@ func (g *GroupSizer) Observe(cost int64, took time.Duration) {
 	// Tables are written in bursts, so the log's share of the disk can halve at any
 	// moment. The size falls quickly and rises slowly. A small group says nothing.
 	if took-g.sync > target {
-		g.size = max(min(fits, g.size), g.size/2)
+		g.size, g.probed = max(min(fits, g.size), g.size/2), g.probed || g.sync > 0
 	} else if cost > g.size/2 {
-		g.size = min(max(fits, g.size), g.size+g.size/8)
+		step := g.size / 8
+		if !g.probed && g.sync > groupTime {
+			step = g.size // It fell only to find the sync's time, and callers are queuing.
+		}
+		g.size = min(max(fits, g.size), g.size+step)
 	}
 	g.size = min(max(g.size, minGroupBytes), g.max)
 }

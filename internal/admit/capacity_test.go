@@ -32,3 +32,13 @@ func TestGroupsAreSizedByDiskTime(t *testing.T) {
 		}
 	}
 }
+
+func TestGroupsSoonGrowOnADiskWithSlowSyncs(t *testing.T) {
+	g := NewGroupSizer(4 << 20)
+	for range 8 {
+		g.Observe(g.Size(), 10*ms+time.Duration(g.Size())) // a byte in a nanosecond
+	}
+	if g.Size() < 512<<10 {
+		t.Errorf("size = %d", g.Size())
+	}
+}
