@@ -50,7 +50,7 @@ func TestAViewNamesTheKeyThatItsCodecRejects(t *testing.T) {
 	t.Parallel()
 	ctx, tree := t.Context(), treeOf(t, open(t, small(newDisk())), "a")
 	view := lattice.NewView[float64](tree, nil)
-	wantCodecError(t, view.Set(ctx, "b", math.NaN()), "b")
+	wantCodecError(t, view.Set(ctx, "nan", math.NaN()), "nan")
 	wantCodecError(t, view.SetMany(ctx, []lattice.Item[float64]{{Key: "a"}, {Key: "b", Value: math.NaN()}}), "b")
 	wantUsage(t, tree, nil)
 
