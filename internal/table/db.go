@@ -53,9 +53,8 @@ type DB struct {
 	readers   readers
 
 	loads      uint64
-	cuts       [][]byte // where the last large load was cut into tables
-	flushRatio float64  // what the last flush wrote, over what it was given
-	metDamage  bool     // the last load did
+	flushRatio float64 // what the last flush wrote, over what it was given
+	metDamage  bool    // the last load did
 	unreserve  func()
 
 	loaded         atomic.Bool               // since reclaim last looked

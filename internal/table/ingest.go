@@ -48,7 +48,7 @@ type tableWriter struct {
 }
 
 func (w *tableWriter) writeAll(l Load) error {
-	cuts := cutter{target: w.db.cfg.LoadBytes / tablesPerLoad, old: w.db.cuts}
+	cuts := cutter{target: w.db.cfg.LoadBytes / tablesPerLoad, old: w.db.readers.cuts}
 	entries, unreported := 0, 0
 	key, value := l.Next()
 	for ; key != nil && batch.TreeOf(key) < batch.Settings; key, value = l.Next() {
@@ -67,7 +67,6 @@ func (w *tableWriter) writeAll(l Load) error {
 		}
 	}
 	if len(cuts.made) > 0 {
-		w.db.cuts = cuts.made
 		w.db.readers.mu.Lock()
 		w.db.readers.cuts = cuts.made
 		w.db.readers.mu.Unlock()

@@ -60,7 +60,7 @@ type readers struct {
 	epoch  uint64
 	lent   int // readers of this epoch that are in use
 	idle   []*Reader
-	cuts   [][]byte         // between the columns; see cutter
+	cuts   [][]byte         // where the last large load was cut into columns; only Load writes it
 	frozen *pebble.Iterator // if set, new readers are copies of it
 }
 
