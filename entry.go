@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"time"
+
+	"github.com/lattice-kv/lattice/crdt"
 )
 
 // An Entry is a key and its value.
@@ -14,12 +16,16 @@ type Entry struct {
 	// then to the tree's default, and [Forever] means that it never expires. From a read it is
 	// the time that is left, or zero if it never expires.
 	TTL time.Duration
+	// Type is zero unless the entry is a CRDT, and Value its encoded [crdt.State]. To write
+	// such an entry is to replace what the key holds with a new replica of that state.
+	Type crdt.Type
 	// Version is set by reads, and ignored by writes.
 	Version Version
 }
 
 // A Version identifies the batch that last wrote a key. In one store each batch
-// has a greater Version than those before it, whatever the wall clock does.
+// has a greater Version than those before it, whatever the wall clock does. An entry
+// that [Tree.Merge] copies keeps its Version.
 type Version struct {
 	// Clock is close to the time of the write, in nanoseconds since 1970.
 	Clock uint64

@@ -28,6 +28,15 @@ var (
 	// its context ended or the disk failed, and wraps that cause. The write
 	// lands whole or not at all, and never after one that is made later.
 	ErrOutcomeUnknown = fault.ErrOutcomeUnknown
+	// ErrVersionMismatch reports a condition that did not hold. Nothing was written.
+	ErrVersionMismatch = fault.ErrVersionMismatch
+	// ErrWrongType reports a key that holds a CRDT of another type than the call is for, or
+	// a plain value in place of a CRDT, or the reverse. Nothing was written.
+	ErrWrongType = fault.ErrWrongType
+	// ErrPanicked reports a [Predicate] that panicked.
+	ErrPanicked = fault.ErrPanicked
+	// ErrSnapshotExpired reports a snapshot that was closed, or left unused for too long.
+	ErrSnapshotExpired = fault.ErrSnapshotExpired
 	// ErrNotFound reports a key that has no value, or a cursor that has been dropped.
 	ErrNotFound = fault.ErrNotFound
 	// ErrCorrupt reports stored data that is damaged or missing, and names the file.
@@ -92,6 +101,24 @@ func (e *QuotaExceededError) Error() string {
 // Unwrap returns [ErrQuotaExceeded].
 func (e *QuotaExceededError) Unwrap() error { return ErrQuotaExceeded }
 
+// A PartialError ends a call that is made of many batches, of which some were written.
+type PartialError struct {
+	// Done is how many entries, from the first on, are durable.
+	Done int64
+	// Unknown is how many after those were on their way to the disk. They land together
+	// or not at all. It is zero unless Err matches [ErrOutcomeUnknown].
+	Unknown int64
+	// Rest is what is left to do of a call that was given a range.
+	Rest Range
+	Err  error
+}
+
+func (e *PartialError) Error() string {
+	return fmt.Sprintf("lattice: stopped after %d entries: %v", e.Done, e.Err)
+}
+
+func (e *PartialError) Unwrap() error { return e.Err }
+
 // public gives an error of the pipeline's its exported type.
 func public(err error) error {
 	if refusal, ok := errors.AsType[*commit.Refusal](err); ok {
@@ -123,10 +150,11 @@ const (
 
 // IsRefusal reports whether the store declined a call and wrote nothing: for
 // pressure, a limit, a pause or its size, or because the store is closed. It is false
-// for an unknown outcome, whatever that wraps.
+// for a partial or unknown outcome, whatever that wraps.
 func IsRefusal(err error) bool {
 	is := func(target error) bool { return errors.Is(err, target) }
-	return !is(ErrOutcomeUnknown) && (is(ErrSaturated) || is(ErrQuotaExceeded) || is(ErrPaused) || is(ErrTooLarge) || is(ErrClosed))
+	_, partial := errors.AsType[*PartialError](err)
+	return !partial && !is(ErrOutcomeUnknown) && (is(ErrSaturated) || is(ErrQuotaExceeded) || is(ErrPaused) || is(ErrTooLarge) || is(ErrClosed))
 }
 
 // RetryAfter returns how long to wait before making a refused call again. It

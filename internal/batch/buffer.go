@@ -3,6 +3,8 @@ package batch
 import (
 	"time"
 	"unsafe"
+
+	"github.com/lattice-kv/lattice/crdt"
 )
 
 // A Buffer holds copies of the ops of several writes. The zero value is empty.
@@ -16,6 +18,7 @@ type bufferedOp struct {
 	ttl             time.Duration
 	key, value, end uint32 // offsets in data
 	kind            Kind
+	typ             crdt.Type
 }
 
 // Add copies a write, apart from its tree.
@@ -24,7 +27,7 @@ func (b *Buffer) Add(n int, at func(int) Op) {
 	for i := range n {
 		op, key := at(i), uint32(len(b.data))
 		b.data = append(append(b.data, op.Key...), op.Value...)
-		b.ops = append(b.ops, bufferedOp{op.TTL, key, key + uint32(len(op.Key)), uint32(len(b.data)), op.Kind})
+		b.ops = append(b.ops, bufferedOp{op.TTL, key, key + uint32(len(op.Key)), uint32(len(b.data)), op.Kind, op.Type})
 	}
 }
 
@@ -51,15 +54,15 @@ func (b *Buffer) Join(from, to int) *Joined {
 	j := &Joined{data: b.data, ops: ops[b.starts[from]:]}
 	for _, op := range j.ops {
 		j.Cost += Cost(1, int64(op.end-op.key))
-		j.HasSets, j.HasTTLs = j.HasSets || op.kind == Set, j.HasTTLs || op.ttl != 0
+		j.HasSets, j.HasTTLs, j.HasTypes = j.HasSets || op.kind == Set, j.HasTTLs || op.ttl != 0, j.HasTypes || op.typ != crdt.Bytes
 	}
 	return j
 }
 
 // Joined is the Ops of some of a Buffer's writes.
 type Joined struct {
-	Cost             int64
-	HasSets, HasTTLs bool
+	Cost                       int64
+	HasSets, HasTTLs, HasTypes bool
 
 	data []byte
 	ops  []bufferedOp
@@ -72,5 +75,5 @@ func (j *Joined) Len() int { return len(j.ops) }
 func (j *Joined) At(i int) Op {
 	op := j.ops[i]
 	key := j.data[op.key:op.value]
-	return Op{Kind: op.kind, Key: unsafe.String(unsafe.SliceData(key), len(key)), Value: j.data[op.value:op.end], TTL: op.ttl}
+	return Op{Kind: op.kind, Type: op.typ, Key: unsafe.String(unsafe.SliceData(key), len(key)), Value: j.data[op.value:op.end], TTL: op.ttl}
 }

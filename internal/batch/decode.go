@@ -4,11 +4,17 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
+	"math/bits"
 	"unsafe"
+
+	"github.com/lattice-kv/lattice/crdt"
 )
 
-// MaxKeySize is the longest key that an op may have.
+// MaxKeySize is the longest key that a user's op may have.
 const MaxKeySize = 32 << 10
+
+// maxKeySize leaves room for a prefix in a reserved tree.
+const maxKeySize = MaxKeySize + 32
 
 var (
 	errMalformed  = errors.New("malformed batch")
@@ -56,7 +62,7 @@ func (d *Decoder) Decode(record []byte, apply func(op Op, clock uint64)) error {
 }
 
 // skips reports whether a part is of a batch that the decoder does not want. The
-// ops of a batch are all of one tree, unless the first is of a reserved tree.
+// first op of a batch says whose it is. Any that are not of that tree are of reserved ones.
 func (d *Decoder) skips(flags byte, body []byte) bool {
 	if d.only == nil || len(body) == 0 {
 		return false
@@ -112,7 +118,8 @@ func (d *Decoder) part(flags byte, id uint64, body []byte, apply func(Op, uint64
 }
 
 func parseOp(b []byte) (op Op, rest []byte, ok bool) {
-	op.Kind, b = Kind(b[0]), b[1:]
+	first := b[0]
+	op.Kind, op.Type, b = Kind(first&kindMask), crdt.Type(first>>typeShift), b[1:]
 	var fields [3]uint64
 	for i := range fields {
 		v, n := binary.Uvarint(b)
@@ -121,11 +128,17 @@ func parseOp(b []byte) (op Op, rest []byte, ok bool) {
 		}
 		fields[i], b = v, b[n:]
 	}
-	if op.Kind == setUntil && len(b) >= 8 {
-		op.Kind, op.Deadline, b = Set, int64(binary.LittleEndian.Uint64(b)), b[8:]
+	if len(b) < 8*bits.OnesCount8(first&(opDeadline|opClock)) || op.Kind != Set && first > kindMask {
+		return Op{}, nil, false
+	}
+	if first&opDeadline != 0 {
+		op.Deadline, b = int64(binary.LittleEndian.Uint64(b)), b[8:]
+	}
+	if first&opClock != 0 {
+		op.Clock, b = binary.LittleEndian.Uint64(b), b[8:]
 	}
 	tree, keySize, end := fields[0], fields[1], fields[1]+fields[2]
-	if op.Kind < Set || op.Kind > DeleteRange || keySize > MaxKeySize || end > uint64(len(b)) {
+	if op.Kind == Skip || op.Type > crdt.MultiRegister || keySize > maxKeySize || end > uint64(len(b)) {
 		return Op{}, nil, false
 	}
 	op.Tree, op.Key, op.Value = TreeID(tree), unsafe.String(unsafe.SliceData(b), keySize), b[keySize:end]

@@ -6,7 +6,7 @@ import "encoding/binary"
 // final part, or several parts with the same id, of which the last is final.
 //
 //	part:  flags (1) | id (8) | length (4) | body
-//	op:    kind (1) | tree, key length, value length (uvarints) | [deadline (8)] | key | value
+//	op:    kind (1) | tree, key length, value length (uvarints) | [deadline (8)] | [clock (8)] | key | value
 //
 // The bodies of a batch's parts, joined, are a run of ops. The id is a reading
 // of the store's clock; that of a final part is the batch's version.
@@ -18,6 +18,12 @@ const (
 	flagContinues = 1 << 1
 
 	partHeaderSize = 1 + 8 + 4
+
+	// The first byte of an op is its Kind, these, and its Type.
+	kindMask   = 1<<2 - 1
+	opDeadline = 1 << 2
+	opClock    = 1 << 3
+	typeShift  = 4
 )
 
 // A Part is a part under construction at the end of a record.
@@ -50,14 +56,17 @@ func AppendOp(dst []byte, op Op) []byte {
 }
 
 func appendOpHeader(dst []byte, op Op) []byte {
-	if op.Deadline != 0 {
-		op.Kind = setUntil
-	}
-	dst = binary.AppendUvarint(append(dst, byte(op.Kind)), uint64(op.Tree))
+	first := len(dst)
+	dst = binary.AppendUvarint(append(dst, byte(op.Kind)|byte(op.Type)<<typeShift), uint64(op.Tree))
 	dst = binary.AppendUvarint(dst, uint64(len(op.Key)))
 	dst = binary.AppendUvarint(dst, uint64(len(op.Value)))
 	if op.Deadline != 0 {
+		dst[first] |= opDeadline
 		dst = binary.LittleEndian.AppendUint64(dst, uint64(op.Deadline))
+	}
+	if op.Clock != 0 {
+		dst[first] |= opClock
+		dst = binary.LittleEndian.AppendUint64(dst, op.Clock)
 	}
 	return dst
 }
@@ -75,6 +84,9 @@ type Cursor struct {
 func (c *Cursor) Append(dst []byte, ops Ops, n int64) []byte {
 	for total := ops.Len(); c.op < total && n > 0; c.op++ {
 		op := ops.At(c.op)
+		if op.Kind == Skip {
+			continue
+		}
 		if !c.inValue {
 			dst = append(appendOpHeader(dst, op), op.Key...)
 			n = max(n-Cost(1, int64(len(op.Key))), 0)

@@ -5,6 +5,8 @@ package batch
 import (
 	"encoding/binary"
 	"time"
+
+	"github.com/lattice-kv/lattice/crdt"
 )
 
 // TreeID identifies a tree on disk. Big-endian, it is the first PrefixSize
@@ -17,6 +19,8 @@ const PrefixSize = 4
 // Reserved trees. Users' trees lie between them.
 const (
 	Catalog  TreeID = 0         // maps the names of trees to their ids
+	Fields   TreeID = 1<<32 - 5 // those of sets and maps
+	Requests TreeID = 1<<32 - 4 // the results of writes that have ids, and how far bulk loads have got
 	Settings TreeID = 1<<32 - 3 // limits, tenants, aliases and the expiry clock
 	Cursors  TreeID = 1<<32 - 2 // the places of the change feeds' cursors
 	Meta     TreeID = 1<<32 - 1 // the pin, and what is saved with it; never in the log
@@ -44,16 +48,17 @@ type Kind uint8
 
 // The kinds of operation.
 const (
+	Skip        Kind = 0 // does nothing, and is not logged
 	Set         Kind = 1
 	Delete      Kind = 2
 	DeleteRange Kind = 3 // from Key up to Value; an empty Value is the end of the tree
-
-	setUntil Kind = 4 // in the log only: a Set with a deadline
 )
 
 // An Op is one change to one tree. It may point into a caller's memory.
 type Op struct {
-	Kind  Kind
+	Kind Kind
+	// Type is that of a Set's value. A caller's is a whole state, and one that is sequenced a head.
+	Type  crdt.Type
 	Tree  TreeID
 	Key   string
 	Value []byte
@@ -61,6 +66,8 @@ type Op struct {
 	// which is a reading of the expiry clock, or zero if it never expires.
 	TTL      time.Duration
 	Deadline int64
+	// Clock is that of a Set's version, or zero if that is its batch's.
+	Clock uint64
 }
 
 // Ops is a batch as its caller holds it, read in place.

@@ -1,13 +1,18 @@
 package batch
 
-import "encoding/binary"
+import (
+	"cmp"
+	"encoding/binary"
+
+	"github.com/lattice-kv/lattice/crdt"
+)
 
 // A stored value is the user's bytes behind a header. That of a delete is empty.
 //
 //	flags (1) | clock (8) | [deadline (8)] | value
 //
-// The clock is that of the batch that wrote it. The version's origin is the one in
-// the store's FORMAT file.
+// The clock is that of its version, whose origin is the one in the store's FORMAT file.
+// The upper half of the flags is its type. A CRDT's value begins with its size (4).
 const (
 	valueHeaderSize = 1 + 8
 	flagDeadline    = 1 << 0
@@ -31,15 +36,22 @@ func (op *Op) StoredSize() int {
 
 // AppendStored appends the stored form of a Set's value.
 func (op *Op) AppendStored(dst []byte, clock uint64) []byte {
+	flags, clock := byte(op.Type)<<typeShift, cmp.Or(op.Clock, clock)
 	if op.Deadline == 0 {
-		return append(binary.LittleEndian.AppendUint64(append(dst, 0), clock), op.Value...)
+		return append(binary.LittleEndian.AppendUint64(append(dst, flags), clock), op.Value...)
 	}
-	dst = binary.LittleEndian.AppendUint64(append(dst, flagDeadline), clock)
+	dst = binary.LittleEndian.AppendUint64(append(dst, flags|flagDeadline), clock)
 	return append(binary.LittleEndian.AppendUint64(dst, uint64(op.Deadline)), op.Value...)
 }
 
 // HasDeadline reports whether a stored value has a deadline.
 func HasDeadline(stored []byte) bool { return len(stored) > 0 && stored[0]&flagDeadline != 0 }
+
+// TypeOf returns the type of a stored value that is not empty.
+func TypeOf(stored []byte) crdt.Type { return crdt.Type(stored[0] >> typeShift) }
+
+// Plain reports whether a stored value has neither a deadline nor a type.
+func Plain(stored []byte) bool { return len(stored) == 0 || stored[0] == 0 }
 
 // ParseValue is the inverse of AppendStored.
 func ParseValue(stored []byte) (clock uint64, deadline int64, value []byte) {
@@ -66,10 +78,18 @@ func FootprintOf(key, stored []byte) Footprint {
 		return Footprint{}
 	}
 	_, deadline, value := ParseValue(stored)
-	return Footprint{deadline, int32(len(key) - PrefixSize + len(value)), true}
+	return Footprint{deadline, int32(len(key)-PrefixSize) + sizeOf(TypeOf(stored), value), true}
 }
 
-// LastingFootprint is FootprintOf, from the length of a value with no deadline.
+// sizeOf returns the length of a value as its users see it.
+func sizeOf(t crdt.Type, value []byte) int32 {
+	if t == crdt.Bytes {
+		return int32(len(value))
+	}
+	return int32(binary.LittleEndian.Uint32(value))
+}
+
+// LastingFootprint is FootprintOf, from the length of a value that is Plain.
 func LastingFootprint(key []byte, storedSize int) Footprint {
 	return Footprint{Bytes: int32(len(key) - PrefixSize + storedSize - valueHeaderSize), Present: true}
 }
@@ -79,5 +99,5 @@ func (op *Op) Footprint() Footprint {
 	if op.Kind != Set {
 		return Footprint{}
 	}
-	return Footprint{op.Deadline, int32(len(op.Key) + len(op.Value)), true}
+	return Footprint{op.Deadline, int32(len(op.Key)) + sizeOf(op.Type, op.Value), true}
 }

@@ -26,6 +26,8 @@ type Write struct {
 	// Patient exempts it from every budget and timeout, so that once it is
 	// sequenced its caller learns the true outcome.
 	Patient bool
+	// Bulk says that it is a chunk of a long job, which yields to live writes.
+	Bulk bool
 	// Divisible says that it is several writes, which need not pass a rate together.
 	Divisible bool
 

@@ -182,7 +182,7 @@ func (g *registry) numberLocked(t *tree) error {
 	case last >= 0:
 		t.number.Store(uint32(g.spareIDs[last]))
 		g.spareIDs = g.spareIDs[:last]
-	case g.lastID+1 == batch.Settings:
+	case g.lastID+1 == batch.Fields:
 		return fmt.Errorf("%w: all %d tree ids have been used", fault.ErrTooLarge, g.lastID)
 	default:
 		g.lastID++

@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 
+	"github.com/lattice-kv/lattice/crdt"
 	"github.com/lattice-kv/lattice/internal/batch"
 	"github.com/lattice-kv/lattice/internal/fault"
 	"github.com/lattice-kv/lattice/internal/table"
@@ -16,6 +17,7 @@ type Entry struct {
 	Value    []byte
 	Clock    uint64
 	Deadline int64
+	Type     crdt.Type
 }
 
 var keyBuffers = sync.Pool{New: func() any { return new([]byte) }}

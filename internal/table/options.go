@@ -67,8 +67,8 @@ func pebbleOptions(loadBytes int64, rewriteBlobs func() bool) *pebble.Options {
 		}
 	}
 	x.ShortAttributeExtractor = func(_ []byte, _ int, stored []byte) (pebble.ShortAttribute, error) {
-		if batch.HasDeadline(stored) {
-			return hasDeadline, nil
+		if !batch.Plain(stored) {
+			return notPlain, nil
 		}
 		return 0, nil
 	}

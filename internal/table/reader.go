@@ -209,14 +209,14 @@ func (r *Reader) Value() ([]byte, error) {
 	return value, r.check(err)
 }
 
-// hasDeadline marks, beside its key, a value in a blob file that has a deadline.
-const hasDeadline pebble.ShortAttribute = 1
+// notPlain marks, beside its key, a value in a blob file that has a deadline or a type.
+const notPlain pebble.ShortAttribute = 1
 
 // Footprint returns that of the current entry. It reads a value from its blob file
-// only for its deadline.
+// only if that is not plain.
 func (r *Reader) Footprint() (batch.Footprint, error) {
 	lazy := r.iter.LazyValue()
-	if mark, apart := lazy.TryGetShortAttribute(); apart && mark != hasDeadline {
+	if mark, apart := lazy.TryGetShortAttribute(); apart && mark != notPlain {
 		return batch.LastingFootprint(r.iter.Key(), lazy.Len()), nil
 	}
 	stored, err := r.Value()
