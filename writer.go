@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-	"time"
 
 	"github.com/lattice-kv/lattice/internal/batch"
 	"github.com/lattice-kv/lattice/internal/commit"
@@ -31,21 +30,26 @@ type Writer struct {
 	tree *Tree
 	ctx  context.Context // ends the writer
 	stop context.CancelFunc
+	size int64 // of each buffer
+	bulk bool  // it serves BulkLoad, and so gives up where that does
 
 	mu      sync.Mutex
 	filling *batch.Buffer
 	spare   *batch.Buffer // nil while it is being written
 	taken   int64         // the number of the last write
 	durable int64
+	unknown int64         // how many after those may yet land
 	err     error         // why no more will be durable
 	closed  bool          // no more are taken
 	changed chan struct{} // if someone is waiting: closed when any of these changes
 }
 
 // NewWriter returns a writer to the tree. It holds nothing but memory while it is idle.
-func (t *Tree) NewWriter() *Writer {
-	w := &Writer{tree: t, filling: new(batch.Buffer), spare: new(batch.Buffer)}
-	w.ctx, w.stop = context.WithCancel(context.Background())
+func (t *Tree) NewWriter() *Writer { return t.newWriter(context.Background(), writerBytes, false) }
+
+func (t *Tree) newWriter(ctx context.Context, size int64, bulk bool) *Writer {
+	w := &Writer{tree: t, size: size, bulk: bulk, filling: new(batch.Buffer), spare: new(batch.Buffer)}
+	w.ctx, w.stop = context.WithCancel(ctx)
 	return w
 }
 
@@ -89,13 +93,13 @@ func (w *Writer) take(ctx context.Context, cost int64, ops int, at func(int) bat
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	err := w.awaitLocked(ctx, func() bool {
-		return w.closed || w.filling.Writes() == 0 || w.filling.Cost()+cost <= writerBytes && w.filling.Writes() < writerBytes/16
+		return w.closed || w.filling.Writes() == 0 || w.filling.Cost()+cost <= w.size && int64(w.filling.Writes()) < w.size/16
 	})
 	switch {
 	case IsRefusal(w.err) && !w.closed:
 		return 0, w.err
 	case w.closed || w.err != nil:
-		return 0, ErrClosed // Nothing else fails a writer.
+		return 0, ErrClosed // Nothing else fails a writer, unless it is bulk.
 	case err != nil:
 		return 0, err
 	}
@@ -116,7 +120,7 @@ func (w *Writer) swapLocked(empty *batch.Buffer) (full *batch.Buffer) {
 func (w *Writer) drain(full *batch.Buffer) {
 	for full != nil {
 		err := w.write(full, 0, full.Writes())
-		full.Reset(2 * writerBytes)
+		full.Reset(2 * w.size)
 
 		w.mu.Lock()
 		if w.err = err; err == nil && w.taken > w.durable {
@@ -140,34 +144,30 @@ func (w *Writer) write(b *batch.Buffer, from, to int) error {
 		}
 		return w.write(b, mid, to)
 	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	if err == nil {
-		w.mu.Lock()
-		defer w.mu.Unlock()
 		w.durable += int64(to - from)
 		w.wakeLocked()
+	} else if errors.Is(err, ErrOutcomeUnknown) {
+		w.unknown = int64(to - from)
 	}
 	return err
 }
 
 func (w *Writer) submit(ops *batch.Joined, divisible bool) error {
-	write := commit.Write{Ops: ops, Cost: ops.Cost, HasTTLs: ops.HasTTLs, Patient: true, Divisible: divisible}
+	if ops.Len() == 0 {
+		return nil
+	}
+	chunk := commit.Write{Ops: ops, Cost: ops.Cost, HasTTLs: ops.HasTTLs, Patient: !w.bulk, Bulk: w.bulk, Divisible: divisible}
 	if ops.HasSets {
-		write.Effect = commit.Creates
+		chunk.Effect = commit.Creates
 	}
-	for ops.Len() > 0 {
-		err := w.tree.write(w.ctx, &write, nil)
-		pause, retry := RetryAfter(err)
-		if !retry {
-			return err
-		}
-		if errors.Is(err, ErrQuotaExceeded) {
-			pause = min(pause, time.Second) // The limit may be raised, or the tenant paused.
-		}
-		if err := w.tree.db.pipeline.Sleep(w.ctx, pause); err != nil {
-			return err
-		}
+	write := func() error { return w.tree.write(w.ctx, &chunk, nil) }
+	if w.bulk {
+		return w.tree.persist(w.ctx, w.Durable() > 0, write)
 	}
-	return nil
+	return w.tree.retry(w.ctx, RetryAfter, write)
 }
 
 func (w *Writer) wakeLocked() {
@@ -258,8 +258,22 @@ func (w *Writer) Close(ctx context.Context) error {
 	w.wakeLocked()
 	err := w.waitLocked(ctx, w.taken)
 	// Once this returns, nothing of the writer's may land after a later write.
-	for w.stop(); w.spare == nil; {
+	w.stop()
+	w.awaitIdleLocked()
+	return err
+}
+
+// awaitIdleLocked waits until all that was taken is durable, or the writer has failed.
+func (w *Writer) awaitIdleLocked() {
+	for w.spare == nil {
 		w.waitForChangeLocked(nil, nil)
 	}
-	return err
+}
+
+// settle returns how far the writer has got once it is idle, and what stopped it.
+func (w *Writer) settle() (durable, unknown int64, err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.awaitIdleLocked()
+	return w.durable, w.unknown, w.err
 }

@@ -1,0 +1,105 @@
+package lattice
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"time"
+
+	"github.com/lattice-kv/lattice/crdt"
+)
+
+// bulkChunkBytes is the cost of a full chunk of a bulk load.
+const bulkChunkBytes = 1 << 20
+
+// BulkLoad stores entries in the order given, which need not be that of their keys, and
+// returns how many of them, from the first on, are durable. It writes them in chunks, which
+// yield to other writes and which readers and cursors see one by one. It holds two chunks
+// at a time. The iterator runs on the caller's goroutine, and may reuse its buffers.
+//
+// It stops at an error from the iterator, an entry that is not valid, or the first that
+// does not fit a cap, and has then written all before that one. Its first chunk is refused
+// like any write. After that it waits for a tenant's rates and memory and for room in the
+// queue, but a shut gate, a failing log, a pause or its context ends it.
+//
+// If anything was or may have been written, an error is a [PartialError]. The iterator may
+// have been read past that point, so resume from the count.
+func (t *Tree) BulkLoad(ctx context.Context, entries iter.Seq2[Entry, error]) (loaded int64, err error) {
+	if err := t.db.usable(ctx); err != nil {
+		return 0, err
+	}
+	w := t.newWriter(ctx, bulkChunkBytes, true)
+	defer func() { // The iterator may panic.
+		w.stop()
+		_, _, _ = w.settle()
+	}()
+	unread := w.takeAll(ctx, entries)
+	loaded, unknown, unwritten := w.settle()
+	// A failure to write concerns the earlier entry.
+	if err = cmp.Or(unwritten, unread); err != nil && loaded+unknown > 0 {
+		err = &PartialError{Done: loaded, Unknown: unknown, Err: err}
+	}
+	return loaded, err
+}
+
+// takeAll takes each entry as a write of its own.
+func (w *Writer) takeAll(ctx context.Context, entries iter.Seq2[Entry, error]) error {
+	var taken int64
+	for e, err := range entries {
+		if err != nil {
+			return err
+		}
+		if err := cmp.Or(checkEntry(e.Key, e.Value), checkTTL(e.TTL), checkState(&e)); err != nil {
+			return fmt.Errorf("%w (entry %d)", err, taken)
+		}
+		op := sets{e}.At(0)
+		op.Type = e.Type
+		if taken, err = w.takeOne(ctx, op); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func checkState(e *Entry) error {
+	if e.Type == crdt.Bytes {
+		return nil
+	}
+	s, err := crdt.Decode(e.Value)
+	if err != nil {
+		return err
+	}
+	return s.Type.Want(e.Type)
+}
+
+// persist writes one chunk of a long job. Once the job is under way it waits out a
+// tenant's rates and memory and a full queue, since a refusal would leave it half done.
+func (t *Tree) persist(ctx context.Context, underWay bool, write func() error) error {
+	return t.retry(ctx, func(err error) (time.Duration, bool) {
+		// At a shut gate, a full lane or a short budget may refuse before the gate does.
+		e, ok := errors.AsType[*SaturatedError](err)
+		if !underWay || ok && (e.Source == SourceGate || e.Cause != CauseAdmissionDepth) {
+			return 0, false
+		}
+		return RetryAfter(err)
+	}, write)
+}
+
+// retry repeats a write for as long as after gives a pause for its error.
+func (t *Tree) retry(ctx context.Context, after func(error) (time.Duration, bool), write func() error) error {
+	for {
+		err := write()
+		pause, again := after(err)
+		if !again {
+			return err
+		}
+		if errors.Is(err, ErrQuotaExceeded) {
+			pause = min(pause, time.Second) // The limit may be raised, or the tenant paused.
+		}
+		if err := t.db.pipeline.Sleep(ctx, pause); err != nil {
+			return err
+		}
+	}
+}
