@@ -3,9 +3,11 @@ package lattice
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"iter"
 	"time"
 
+	"github.com/lattice-kv/lattice/crdt"
 	"github.com/lattice-kv/lattice/internal/batch"
 	"github.com/lattice-kv/lattice/internal/store"
 )
@@ -13,13 +15,20 @@ import (
 // Get returns the value of a key, or [ErrNotFound]. Like every read, it sees all
 // acknowledged writes and none that is not yet durable, and what it returns is
 // the caller's to keep or change.
+//
+// A key that holds a CRDT gives [ErrWrongType].
 func (t *Tree) Get(ctx context.Context, key string) ([]byte, error) {
-	e, err := t.GetEntry(ctx, key)
+	e, err := t.get(ctx, key, false)
 	return e.Value, err
 }
 
-// GetEntry is like Get, and also returns the version.
+// GetEntry is like Get, and also returns the version. It gives a CRDT as its type and
+// its whole encoded state.
 func (t *Tree) GetEntry(ctx context.Context, key string) (Entry, error) {
+	return t.get(ctx, key, true)
+}
+
+func (t *Tree) get(ctx context.Context, key string, anyType bool) (Entry, error) {
 	if err := t.db.usable(ctx); err != nil {
 		return Entry{}, err
 	}
@@ -31,13 +40,25 @@ func (t *Tree) GetEntry(ctx context.Context, key string) (Entry, error) {
 		if id == 0 {
 			return ErrNotFound
 		}
-		e, err = t.db.store.Get(id, key)
-		return err
+		switch e, err = t.db.store.Get(id, key); {
+		case e.Type == crdt.Bytes:
+			return err
+		case anyType:
+			return store.Whole(t.db.store, id, &e)
+		}
+		return wantPlain(&e)
 	})
 	if err != nil {
 		return Entry{}, err
 	}
 	return t.db.entry(&e), nil
+}
+
+func wantPlain(e *store.Entry) error {
+	if err := e.Type.Want(crdt.Bytes); err != nil {
+		return fmt.Errorf("%w (key %.100q)", err, e.Key)
+	}
+	return nil
 }
 
 // read charges for a read of some ops, and makes it under the tree's id, which is zero if it
@@ -55,7 +76,8 @@ func (t *Tree) read(ops int, from func(batch.TreeID) error) error {
 	}
 }
 
-// GetMany returns the values of those keys that have one, all as of one moment.
+// GetMany returns the values of those keys that have one, all as of one moment. If
+// any holds a CRDT it fails with [ErrWrongType].
 func (t *Tree) GetMany(ctx context.Context, keys []string) (map[string][]byte, error) {
 	if err := t.db.usable(ctx); err != nil {
 		return nil, err
@@ -73,7 +95,13 @@ func (t *Tree) GetMany(ctx context.Context, keys []string) (map[string][]byte, e
 		if clear(values); id == 0 {
 			return nil
 		}
-		return t.db.store.GetMany(ctx, id, keys, func(e store.Entry) { values[e.Key] = e.Value })
+		var wrongType error
+		err := t.db.store.GetMany(ctx, id, keys, func(e store.Entry) {
+			if values[e.Key] = e.Value; wrongType == nil {
+				wrongType = wantPlain(&e)
+			}
+		})
+		return cmp.Or(err, wrongType)
 	})
 	if err != nil {
 		return nil, err
@@ -82,7 +110,8 @@ func (t *Tree) GetMany(ctx context.Context, keys []string) (map[string][]byte, e
 }
 
 // Scan yields the entries of a range in key order, as they were when the loop
-// began. If it yields an error, that is the last thing it yields.
+// began. If it yields an error, that is the last thing it yields. A CRDT is
+// yielded as [Tree.GetEntry] gives it.
 //
 // The loop may write to the store, and may take as long as it likes: a slow scan
 // holds up no writer, and keeps little but disk space from being freed.
@@ -146,7 +175,7 @@ func (t *Tree) each(ctx context.Context, r Range, yield func(Entry, error) bool)
 }
 
 func (db *DB) entry(e *store.Entry) Entry {
-	entry := Entry{Key: e.Key, Value: e.Value, Version: Version{Clock: e.Clock, Origin: db.dir.origin}}
+	entry := Entry{Key: e.Key, Value: e.Value, Type: e.Type, Version: Version{Clock: e.Clock, Origin: db.dir.origin}}
 	if e.Deadline != 0 {
 		entry.TTL = db.timeLeft(e.Deadline)
 	}

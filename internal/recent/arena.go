@@ -32,6 +32,7 @@ type Arena struct {
 	indexed    int   // how many of them are in the index
 	largeBytes int64
 	deletes    int
+	hasFields  bool
 	date       int64
 	tombstones tombstoneWriter
 }
@@ -48,6 +49,9 @@ func New(n int) *Arena {
 
 // Apply copies an op into the arena. Readers do not see it until Publish.
 func (a *Arena) Apply(op batch.Op, clock uint64) {
+	if op.Tree == batch.Fields {
+		a.hasFields = true
+	}
 	if op.Kind == batch.Delete {
 		a.deletes++
 	}
@@ -84,7 +88,7 @@ func (a *Arena) Applied() *Snapshot {
 	a.indexRest()
 	return &Snapshot{
 		arena: a, refs: a.refs, newest: last(a.refs), tombstones: a.tombstones.freeze(),
-		sorted: a.order.runs.Load(), deletes: a.deletes, date: a.date,
+		sorted: a.order.runs.Load(), deletes: a.deletes, hasFields: a.hasFields, date: a.date,
 	}
 }
 
@@ -119,6 +123,7 @@ type Snapshot struct {
 	tombstones Tombstones
 	sorted     *[]run // the arena's runs at that time
 	deletes    int
+	hasFields  bool
 	date       int64
 }
 
@@ -127,6 +132,9 @@ func (s *Snapshot) Date() int64 { return s.date }
 
 // Deletes returns the number of single-key deletes.
 func (s *Snapshot) Deletes() int { return s.deletes }
+
+// HasFields reports whether it sets or deletes anything in batch.Fields.
+func (s *Snapshot) HasFields() bool { return s.hasFields }
 
 // Len returns the number of sets and single-key deletes.
 func (s *Snapshot) Len() int { return len(s.refs) }

@@ -46,7 +46,7 @@ func (m moment) check(t *rapid.T) {
 	var c Cursor
 	c.Reset(Bounds{Start: tree.AppendKey(nil, from), End: tree.AppendEnd(nil, to), Reverse: reverse}, m.layers...)
 	for key, stored := c.Next(); key != nil; key, stored = c.Next() {
-		if held := c.Arenas(); len(held) > 0 && rapid.IntRange(0, 9).Draw(t, "spill") == 0 {
+		if held := c.AppendArenas(nil); len(held) > 0 && rapid.IntRange(0, 9).Draw(t, "spill") == 0 {
 			var file memFile
 			spill, err := held[0].Spill(&file, &file)
 			if err != nil {

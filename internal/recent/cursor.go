@@ -60,18 +60,32 @@ func (c *Cursor) Reset(bounds Bounds, layers ...Sorted) {
 		runs += len(layer.runs)
 	}
 	*c = Cursor{bounds: bounds, tombstones: make([]Tombstones, len(layers)), heads: make([]head, 0, runs)}
-	entry := bounds.Start
-	if bounds.Reverse {
-		entry = bounds.End
-	}
 	for i, layer := range layers {
 		c.tombstones[i] = layer.tombstones
 		for _, r := range slices.Backward(layer.runs) {
-			h := head{layer: i, newest: r.newest, rest: r.sorted, arena: layer.arena, pages: layer.arena.heap.pages()}
-			if c.seek(&h, entry); h.key != nil {
-				c.heads = append(c.heads, h)
-			}
+			c.enter(head{layer: i, newest: r.newest, rest: r.sorted, arena: layer.arena, pages: layer.arena.heap.pages()})
 		}
+	}
+}
+
+// Fork returns a cursor over the same records, within narrower bounds. The cursor
+// itself must face forward, and never have moved.
+func (c *Cursor) Fork(bounds Bounds) Cursor {
+	fork := Cursor{bounds: bounds, tombstones: slices.Clone(c.tombstones), heads: make([]head, 0, len(c.heads))}
+	for _, h := range c.heads {
+		fork.enter(h)
+	}
+	return fork
+}
+
+// enter adds a head at the first record of its run within bounds, if there is one.
+func (c *Cursor) enter(h head) {
+	entry := c.bounds.Start
+	if c.bounds.Reverse {
+		entry = c.bounds.End
+	}
+	if c.seek(&h, entry); h.key != nil {
+		c.heads = append(c.heads, h)
 	}
 }
 
@@ -95,8 +109,8 @@ func (c *Cursor) Shed() {
 	}
 }
 
-// Arenas returns the arenas whose memory the cursor holds.
-func (c *Cursor) Arenas() (arenas []*Arena) {
+// AppendArenas appends those whose memory the cursor holds, unless they are there already.
+func (c *Cursor) AppendArenas(arenas []*Arena) []*Arena {
 	for _, h := range c.heads {
 		if h.arena != nil && !slices.Contains(arenas, h.arena) {
 			arenas = append(arenas, h.arena)

@@ -22,7 +22,7 @@ type Entry struct {
 
 var keyBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
-// Get returns the entry of a key, or ErrNotFound.
+// Get returns the entry of a key, or ErrNotFound. That of a CRDT is its head: see Whole.
 func (s *Store) Get(tree batch.TreeID, key string) (Entry, error) {
 	if !s.inUse.TryRLock() {
 		return Entry{}, fault.ErrClosed
@@ -51,7 +51,8 @@ func (s *Store) Get(tree batch.TreeID, key string) (Entry, error) {
 	return e, nil
 }
 
-// GetMany passes the entries of those keys that exist to found, all as of one moment.
+// GetMany passes the entries of those keys that exist to found, all as of one moment
+// and as Get gives them.
 func (s *Store) GetMany(ctx context.Context, tree batch.TreeID, keys []string, found func(Entry)) error {
 	if !s.inUse.TryRLock() {
 		return fault.ErrClosed
@@ -101,7 +102,7 @@ func ownEntry(key string, stored []byte) Entry {
 	clock, deadline, value := batch.ParseValue(stored)
 	own := make([]byte, len(value))
 	copy(own, value)
-	return Entry{Key: key, Value: own, Clock: clock, Deadline: deadline}
+	return Entry{Key: key, Value: own, Clock: clock, Deadline: deadline, Type: batch.TypeOf(stored)}
 }
 
 // readerFor has capture take snapshots of the arenas, and returns a reader that

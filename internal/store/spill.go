@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/lattice-kv/lattice/internal/fault"
 	"github.com/lattice-kv/lattice/internal/recent"
 )
 
@@ -52,7 +54,11 @@ func (sc *Scan) arenas() []*recent.Arena {
 	defer sc.mu.Unlock()
 	sc.recentKey, sc.recentValue = bytes.Clone(sc.recentKey), bytes.Clone(sc.recentValue)
 	sc.cursor.Shed()
-	return sc.cursor.Arenas()
+	if sc.fields == nil {
+		return sc.cursor.AppendArenas(nil)
+	}
+	sc.fields.recent.Shed()
+	return sc.fields.recent.AppendArenas(sc.cursor.AppendArenas(nil))
 }
 
 func (sc *Scan) turnTo(arena *recent.Arena, file *spillFile) {
@@ -61,8 +67,18 @@ func (sc *Scan) turnTo(arena *recent.Arena, file *spillFile) {
 	if sc.tables != nil {
 		file.users.Add(1)
 		sc.spills = append(sc.spills, file)
-		sc.cursor.TurnTo(arena, file.spill)
+		if sc.cursor.TurnTo(arena, file.spill); sc.fields != nil {
+			sc.fields.recent.TurnTo(arena, file.spill)
+		}
 	}
+}
+
+// explain gives the damage of a spill its public error.
+func (s *Store) explain(err error) error {
+	if err != nil && errors.Is(err, recent.ErrSpillDamaged) {
+		return fmt.Errorf("%w: a scan's file in %s: %w", fault.ErrCorrupt, s.scratch, err)
+	}
+	return err
 }
 
 // A spillFile lasts as long as it has users.

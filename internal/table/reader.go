@@ -49,6 +49,7 @@ type Reader struct {
 	column  int // of the key that it was last taken for
 	bounded bool
 	reverse bool
+	cloned  bool // it is no part of the pool
 	spent   bool // it has failed, or holds too much to be kept
 }
 
@@ -138,8 +139,21 @@ func (db *DB) freezeReaders() (thaw func(), err error) {
 	}, nil
 }
 
+// Clone returns another reader of the same tables, however they have changed since.
+func (r *Reader) Clone() (*Reader, error) {
+	iter, err := r.iter.Clone(pebble.CloneOptions{})
+	if err != nil {
+		return nil, r.db.explain(err)
+	}
+	return &Reader{db: r.db, iter: iter, bounded: r.bounded, cloned: true}, nil
+}
+
 // Close gives the reader back.
 func (r *Reader) Close() {
+	if r.cloned {
+		_ = r.iter.Close() // It can only repeat an error that was returned already.
+		return
+	}
 	p := &r.db.readers
 	p.mu.Lock()
 	if r.epoch == p.epoch {
