@@ -23,6 +23,7 @@ type DB struct {
 	pipeline    *commit.Pipeline
 	signal      Signal
 	overrides   overrides
+	snapshots   snapshots
 	instruments *instruments // nil without a MeterProvider
 
 	parts     []io.Closer // in the order in which they were opened
@@ -85,7 +86,8 @@ func (db *DB) open(dir string, opts *Options) error {
 	if err != nil {
 		return err
 	}
-	db.parts, cfg.Store = append(db.parts, db.store), db.store
+	db.snapshots.init(s.snapshotIdle)
+	db.parts, cfg.Store = append(db.parts, &db.snapshots, db.store), db.store
 
 	if db.pipeline, err = commit.Start(cfg, pin); err != nil {
 		return err
@@ -109,8 +111,8 @@ func (db *DB) closeParts() (err error) {
 	return err
 }
 
-// Close closes the store. Writes that are still queued, open scans and all later
-// calls get [ErrClosed], a second Close included. Acknowledged writes are safe
+// Close closes the store. Writes that are still queued, open scans, snapshots and all
+// later calls get [ErrClosed], a second Close included. Acknowledged writes are safe
 // whatever Close returns, or if it is never called.
 //
 // Close takes 12 s at most. If the disk is still not answering by then, it says

@@ -20,6 +20,9 @@ const (
 	MaxNameSize     = 255
 	MaxCursors      = commit.MaxCursors // 1,000 for each tree
 	MaxAliases      = commit.MaxAliases // 1,000 for each tenant
+
+	MaxSnapshots      = 128 // open at once, for each tenant and for the trees of none
+	MaxSnapshotsInAll = 1024
 )
 
 func tooLarge(what string, n int, unit string, limit int) error {

@@ -46,6 +46,8 @@ var modelActions = []choice[func(*model)]{
 	{10, (*model).getMany},
 	{25, (*model).scan},
 	{8, (*model).scanWhileWriting},
+	{4, (*model).takeSnapshot},
+	{12, (*model).readSnapshot},
 	{4, (*model).listTrees},
 	{2, (*model).meter},
 	{12, (*model).followFeed},
@@ -113,6 +115,7 @@ type model struct {
 	want      contents
 	newest    lattice.Version
 	followers map[cursorName]*follower
+	snapshots []heldSnapshot
 }
 
 func newModel(t *testing.T, seed uint64) *model {

@@ -43,6 +43,7 @@ func TestInvalidOptionIsNamed(t *testing.T) {
 		{"DispatchTimeout", lattice.Options{Admission: lattice.AdmissionOptions{DispatchTimeout: negative}}},
 		{"WaitBudget", lattice.Options{Admission: lattice.AdmissionOptions{WaitBudget: negative}}},
 		{"DiskReserve", lattice.Options{DiskReserve: -1}},
+		{"SnapshotIdleTime", lattice.Options{SnapshotIdleTime: lattice.Off}},
 		{"FeedRetention", lattice.Options{FeedRetention: lattice.Off}},
 		{"DispatchTimeoutThreshold", lattice.Options{Saturation: lattice.SaturationOptions{DispatchTimeoutThreshold: lattice.Off}}},
 		{"FlushLatencyWindows", lattice.Options{Saturation: lattice.SaturationOptions{FlushLatencyWindows: -1}}},

@@ -41,6 +41,9 @@ type Options struct {
 	// FeedRetention is how much of the log is kept for cursors that are behind.
 	// The default is 1 GiB, or a quarter of the disk if that is less.
 	FeedRetention int64
+	// SnapshotIdleTime is how long a [Snapshot] may go unused before it is released. The
+	// default is 5 minutes.
+	SnapshotIdleTime time.Duration
 	// MustExist makes Open fail with [io/fs.ErrNotExist] rather than create a store.
 	MustExist bool
 

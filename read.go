@@ -9,27 +9,37 @@ import (
 
 	"github.com/lattice-kv/lattice/crdt"
 	"github.com/lattice-kv/lattice/internal/batch"
+	"github.com/lattice-kv/lattice/internal/commit"
 	"github.com/lattice-kv/lattice/internal/store"
 )
 
+// A reader is the reads of a tree, as it is or as a snapshot has it.
+type reader struct {
+	db     *DB
+	handle *commit.Handle
+	// If there is a snapshot, id is what the name led to in it.
+	snapshot *Snapshot
+	id       batch.TreeID
+}
+
 // Get returns the value of a key, or [ErrNotFound]. Like every read, it sees all
-// acknowledged writes and none that is not yet durable, and what it returns is
-// the caller's to keep or change.
+// acknowledged writes and none that is not yet durable, as of the call or of its
+// snapshot, and what it returns is the caller's to keep or change.
 //
 // A key that holds a CRDT gives [ErrWrongType].
-func (t *Tree) Get(ctx context.Context, key string) ([]byte, error) {
+func (t *reader) Get(ctx context.Context, key string) ([]byte, error) {
 	e, err := t.get(ctx, key, false)
 	return e.Value, err
 }
 
 // GetEntry is like Get, and also returns the version. It gives a CRDT as its type and
 // its whole encoded state.
-func (t *Tree) GetEntry(ctx context.Context, key string) (Entry, error) {
+func (t *reader) GetEntry(ctx context.Context, key string) (Entry, error) {
 	return t.get(ctx, key, true)
 }
 
-func (t *Tree) get(ctx context.Context, key string, anyType bool) (Entry, error) {
-	if err := t.db.usable(ctx); err != nil {
+func (t *reader) get(ctx context.Context, key string, anyType bool) (Entry, error) {
+	if err := t.usable(ctx); err != nil {
 		return Entry{}, err
 	}
 	if err := checkEntry(key, nil); err != nil {
@@ -40,18 +50,18 @@ func (t *Tree) get(ctx context.Context, key string, anyType bool) (Entry, error)
 		if id == 0 {
 			return ErrNotFound
 		}
-		switch e, err = t.db.store.Get(id, key); {
+		switch e, err = t.source().Get(id, key); {
 		case e.Type == crdt.Bytes:
 			return err
 		case anyType:
-			return store.Whole(t.db.store, id, &e)
+			return store.Whole(t.source(), id, &e)
 		}
 		return wantPlain(&e)
 	})
 	if err != nil {
 		return Entry{}, err
 	}
-	return t.db.entry(&e), nil
+	return t.entry(&e), nil
 }
 
 func wantPlain(e *store.Entry) error {
@@ -63,10 +73,15 @@ func wantPlain(e *store.Entry) error {
 
 // read charges for a read of some ops, and makes it under the tree's id, which is zero if it
 // has none. It does so again if the name has turned to another tree meanwhile.
-func (t *Tree) read(ops int, from func(batch.TreeID) error) error {
+func (t *reader) read(ops int, from func(batch.TreeID) error) error {
 	p := t.db.pipeline
 	if err := p.ChargeRead(t.handle, ops); err != nil {
 		return public(err)
+	}
+	if s := t.snapshot; s != nil {
+		s.enter()
+		defer s.leave()
+		return from(t.id)
 	}
 	for {
 		id := p.ID(t.handle)
@@ -76,10 +91,17 @@ func (t *Tree) read(ops int, from func(batch.TreeID) error) error {
 	}
 }
 
+func (t *reader) source() store.Source {
+	if t.snapshot != nil {
+		return t.snapshot.data
+	}
+	return t.db.store
+}
+
 // GetMany returns the values of those keys that have one, all as of one moment. If
 // any holds a CRDT it fails with [ErrWrongType].
-func (t *Tree) GetMany(ctx context.Context, keys []string) (map[string][]byte, error) {
-	if err := t.db.usable(ctx); err != nil {
+func (t *reader) GetMany(ctx context.Context, keys []string) (map[string][]byte, error) {
+	if err := t.usable(ctx); err != nil {
 		return nil, err
 	}
 	if len(keys) > MaxBatchEntries {
@@ -96,7 +118,7 @@ func (t *Tree) GetMany(ctx context.Context, keys []string) (map[string][]byte, e
 			return nil
 		}
 		var wrongType error
-		err := t.db.store.GetMany(ctx, id, keys, func(e store.Entry) {
+		err := t.source().GetMany(ctx, id, keys, func(e store.Entry) {
 			if values[e.Key] = e.Value; wrongType == nil {
 				wrongType = wantPlain(&e)
 			}
@@ -110,8 +132,8 @@ func (t *Tree) GetMany(ctx context.Context, keys []string) (map[string][]byte, e
 }
 
 // Scan yields the entries of a range in key order, as they were when the loop
-// began. If it yields an error, that is the last thing it yields. A CRDT is
-// yielded as [Tree.GetEntry] gives it.
+// began or in its snapshot. If it yields an error, that is the last thing it yields.
+// A CRDT is yielded as [Tree.GetEntry] gives it.
 //
 // The loop may write to the store, and may take as long as it likes: a slow scan
 // holds up no writer, and keeps little but disk space from being freed.
@@ -120,7 +142,7 @@ func (t *Tree) GetMany(ctx context.Context, keys []string) (map[string][]byte, e
 //
 // A scan steps over each recently deleted key in its range. To consume a tree as
 // a queue, start From the last key taken, or remove keys with [Tree.DeleteRange].
-func (t *Tree) Scan(ctx context.Context, r Range) iter.Seq2[Entry, error] {
+func (t *reader) Scan(ctx context.Context, r Range) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
 		if err := t.each(ctx, r, yield); err != nil {
 			yield(Entry{}, err)
@@ -132,10 +154,18 @@ func (t *Tree) Scan(ctx context.Context, r Range) iter.Seq2[Entry, error] {
 const PageEntries = 1000
 
 // each yields entries until the range ends, yield declines or there is an error.
-func (t *Tree) each(ctx context.Context, r Range, yield func(Entry, error) bool) error {
-	db := t.db
+func (t *reader) each(ctx context.Context, r Range, yield func(Entry, error) bool) error {
+	return t.eachCharged(ctx, r, PageEntries, yield)
+}
+
+// eachCharged is each, at one op for every so many entries.
+func (t *reader) eachCharged(ctx context.Context, r Range, perOp int, yield func(Entry, error) bool) error {
+	if s := t.snapshot; s != nil {
+		s.enter()
+		defer s.leave()
+	}
 	from, to, ok := r.bounds()
-	if err := cmp.Or(db.usable(ctx), r.check()); err != nil || !ok {
+	if err := cmp.Or(t.usable(ctx), r.check()); err != nil || !ok {
 		return err
 	}
 	var scan *store.Scan
@@ -148,7 +178,7 @@ func (t *Tree) each(ctx context.Context, r Range, yield func(Entry, error) bool)
 	defer end()
 	err := t.read(1, func(id batch.TreeID) (err error) {
 		if end(); id != 0 {
-			scan, err = db.store.Scan(id, from, to, r.Reverse)
+			scan, err = t.source().Scan(id, from, to, r.Reverse)
 		}
 		return err
 	})
@@ -156,22 +186,31 @@ func (t *Tree) each(ctx context.Context, r Range, yield func(Entry, error) bool)
 		return err
 	}
 	var e store.Entry
-	for n := 0; ; n++ {
+	for paid := perOp; ; paid-- {
 		if ok, err := scan.Next(&e); !ok {
 			return err
 		}
-		if n > 0 && n%PageEntries == 0 {
-			if err := db.pipeline.ChargePage(ctx, t.handle); err != nil {
+		if paid == 0 {
+			if err := t.db.pipeline.ChargePage(ctx, t.handle); err != nil {
 				return public(err)
 			}
+			paid = perOp
 		}
-		if !yield(db.entry(&e), nil) {
+		if !yield(t.entry(&e), nil) {
 			return nil
 		}
-		if err := db.usable(ctx); err != nil {
+		if err := t.usable(ctx); err != nil {
 			return err
 		}
 	}
+}
+
+func (t *reader) entry(e *store.Entry) Entry {
+	entry := t.db.entry(e)
+	if e.Deadline != 0 && t.snapshot != nil {
+		entry.TTL = time.Duration(e.Deadline - t.snapshot.data.Time())
+	}
+	return entry
 }
 
 func (db *DB) entry(e *store.Entry) Entry {
@@ -193,4 +232,11 @@ func (db *DB) usable(ctx context.Context) error {
 		return ErrClosed
 	}
 	return ctx.Err()
+}
+
+func (t *reader) usable(ctx context.Context) error {
+	if t.snapshot != nil {
+		return cmp.Or(t.db.usable(ctx), t.snapshot.err())
+	}
+	return t.db.usable(ctx)
 }

@@ -18,10 +18,11 @@ import (
 
 // settings is Options checked, with defaults filled in and the budget divided.
 type settings struct {
-	fs          vfs.FS
-	budget      int64
-	diskReserve int64
-	pipeline    commit.Config
+	fs           vfs.FS
+	budget       int64
+	diskReserve  int64
+	snapshotIdle time.Duration
+	pipeline     commit.Config
 }
 
 func (o *Options) settings() (settings, error) {
@@ -30,6 +31,7 @@ func (o *Options) settings() (settings, error) {
 	c.require(s.budget >= MinMemoryBudget, "MemoryBudget", "at least 1 MiB")
 	c.require(o.DiskReserve >= 0 || o.DiskReserve == Off, "DiskReserve", "positive or Off")
 	c.require(o.FeedRetention >= 0, "FeedRetention", "positive")
+	s.snapshotIdle = c.duration("SnapshotIdleTime", o.SnapshotIdleTime, 5*time.Minute, noOff)
 	s.pipeline = commit.Config{
 		Logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
 		// A quarter is for the queue. The rest is the store's: two arenas at

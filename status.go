@@ -75,13 +75,15 @@ type Stats struct {
 	CompactionDebt int64
 	// Compacting reports whether a compaction is running.
 	Compacting bool
+	// Snapshots is how many are open, those of tenants included.
+	Snapshots int
 }
 
 // Stats returns the part of [DB.Status] whose cost does not grow with the number
 // of trees.
 func (db *DB) Stats() Stats {
 	b := db.store.Backlog()
-	return Stats{db.pipeline.QueuedBytes(), b.ActiveBytes + b.SealedBytes, b.Debt, b.Compacting}
+	return Stats{db.pipeline.QueuedBytes(), b.ActiveBytes + b.SealedBytes, b.Debt, b.Compacting, db.snapshots.len()}
 }
 
 // Status describes the store as it is now. It never waits for the disk.

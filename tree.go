@@ -16,8 +16,7 @@ import (
 // If the name is an alias, each call goes to the tree that it points at just then.
 type Tree struct {
 	metered
-	db       *DB
-	handle   *commit.Handle
+	reader
 	recorder atomic.Pointer[recorder]
 }
 
@@ -51,7 +50,7 @@ func (n *namespace) Tree(name string) (*Tree, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &Tree{db: n.db, handle: commit.NewHandle(id)}
+	t := &Tree{reader: reader{db: n.db, handle: commit.NewHandle(id)}}
 	t.limits = limits{n.db.pipeline, commit.Subject{Tree: t.handle}}
 	return t, nil
 }

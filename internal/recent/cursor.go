@@ -71,11 +71,21 @@ func (c *Cursor) Reset(bounds Bounds, layers ...Sorted) {
 // Fork returns a cursor over the same records, within narrower bounds. The cursor
 // itself must face forward, and never have moved.
 func (c *Cursor) Fork(bounds Bounds) Cursor {
-	fork := Cursor{bounds: bounds, tombstones: slices.Clone(c.tombstones), heads: make([]head, 0, len(c.heads))}
+	fork := Cursor{bounds: bounds, tombstones: slices.Clone(c.tombstones), heads: make([]head, 0, len(c.heads)), err: c.err}
 	for _, h := range c.heads {
 		fork.enter(h)
 	}
 	return fork
+}
+
+// Get is Snapshot.Get by binary search, for a cursor that could be forked.
+func (c *Cursor) Get(key []byte) (value []byte, known bool, err error) {
+	fork := c.Fork(Bounds{Start: key, End: append(slices.Clip(key), 0)})
+	if found, value := fork.Next(); found != nil {
+		return value, true, fork.err
+	}
+	_, known = c.Covering(key)
+	return nil, known, fork.err
 }
 
 // enter adds a head at the first record of its run within bounds, if there is one.

@@ -20,9 +20,9 @@ type Scan struct {
 	// mu is held during Next and never between calls, so that a scan whose
 	// caller has stalled can be spilled or closed.
 	mu     sync.Mutex
-	merge               // its tables are nil once the scan is closed
-	fields *fields      // nil until there is a use for it
-	spills []*spillFile // those that the cursors read
+	merge          // its tables are nil once the scan is closed
+	fields *fields // nil until there is a use for it
+	spills spills  // those that the cursors read
 }
 
 // Scan starts a scan of the keys in [from, to); an empty to is the end of the
@@ -128,9 +128,7 @@ func (sc *Scan) Close() {
 	if sc.fields != nil && sc.fields.tables != nil {
 		sc.fields.tables.Close()
 	}
-	for _, file := range sc.spills {
-		file.release()
-	}
+	sc.spills.release()
 	sc.merge, sc.fields = merge{err: fault.ErrClosed}, nil
 	sc.store.scans.remove(sc)
 }

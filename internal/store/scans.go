@@ -6,16 +6,26 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/lattice-kv/lattice/internal/recent"
 )
 
 // spillDelay is how long after an arena is materialised the scans that still
 // hold it are spilled. Most end sooner.
 const spillDelay = 50 * time.Millisecond
 
-// scans is the set of open scans.
+// A holder keeps the arenas of its moment: a Scan or a Snapshot.
+type holder interface {
+	// arenas lets go of what it can, and returns those that it has yet to read from.
+	arenas() []*recent.Arena
+	turnTo(*recent.Arena, *spillFile)
+	Close()
+}
+
+// scans is the set of open scans and snapshots.
 type scans struct {
 	mu   sync.Mutex
-	open map[*Scan]struct{}
+	open map[holder]struct{}
 
 	retired chan struct{}
 	stop    context.CancelFunc
@@ -27,7 +37,7 @@ type scans struct {
 func (s *scans) start(spill func(context.Context) bool) {
 	var ctx context.Context
 	ctx, s.stop = context.WithCancel(context.Background())
-	s.open, s.retired = make(map[*Scan]struct{}), make(chan struct{}, 1)
+	s.open, s.retired = make(map[holder]struct{}), make(chan struct{}, 1)
 	s.spiller.Go(func() {
 		var due <-chan time.Time
 		for {
@@ -54,19 +64,19 @@ func (s *scans) arenaRetired() {
 	}
 }
 
-func (s *scans) add(sc *Scan) {
+func (s *scans) add(h holder) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.open[sc] = struct{}{}
+	s.open[h] = struct{}{}
 }
 
-func (s *scans) remove(sc *Scan) {
+func (s *scans) remove(h holder) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	delete(s.open, sc)
+	delete(s.open, h)
 }
 
-func (s *scans) list() []*Scan {
+func (s *scans) list() []holder {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Collect(maps.Keys(s.open))
@@ -75,7 +85,7 @@ func (s *scans) list() []*Scan {
 func (s *scans) close() {
 	s.stop()
 	s.spiller.Wait()
-	for _, sc := range s.list() {
-		sc.Close()
+	for _, h := range s.list() {
+		h.Close()
 	}
 }

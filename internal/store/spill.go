@@ -21,15 +21,15 @@ import (
 // turn to the new tables instead, because they hold writes later than its
 // moment. So each such arena is copied to a scratch file, which its scans share.
 func (s *Store) spillScans(ctx context.Context) (ok bool) {
-	holders := make(map[*recent.Arena][]*Scan)
-	for _, sc := range s.scans.list() {
-		for _, arena := range sc.arenas() {
-			if v := s.view.Load(); arena != v.active && arena != v.sealed {
-				holders[arena] = append(holders[arena], sc)
+	holders := make(map[*recent.Arena][]holder)
+	for _, h := range s.scans.list() {
+		for _, arena := range h.arenas() {
+			if s.retired(arena) {
+				holders[arena] = append(holders[arena], h)
 			}
 		}
 	}
-	for arena, scans := range holders {
+	for arena, held := range holders {
 		delete(holders, arena)
 		file, err := s.writeSpill(ctx, arena)
 		if err != nil {
@@ -38,26 +38,35 @@ func (s *Store) spillScans(ctx context.Context) (ok bool) {
 			}
 			return false
 		}
-		for _, sc := range scans {
-			sc.turnTo(arena, file)
+		for _, h := range held {
+			h.turnTo(arena, file)
 		}
 		file.release()
 	}
 	return true
 }
 
-// arenas returns those that the scan has yet to read from. It also detaches the
-// next record, which would otherwise keep a page of one, and drops the range
-// deletes that are no concern of the scan's.
+func (s *Store) retired(arena *recent.Arena) bool {
+	v := s.view.Load()
+	return arena != v.active && arena != v.sealed
+}
+
+// arenas detaches the next record, which would otherwise keep a page of an arena,
+// and drops the range deletes that are no concern of the scan's.
 func (sc *Scan) arenas() []*recent.Arena {
 	sc.mu.Lock()
 	defer sc.mu.Unlock()
 	sc.recentKey, sc.recentValue = bytes.Clone(sc.recentKey), bytes.Clone(sc.recentValue)
-	sc.cursor.Shed()
+	if sc.cursor.Shed(); sc.fields != nil {
+		sc.fields.recent.Shed()
+	}
+	return sc.arenasLocked()
+}
+
+func (sc *Scan) arenasLocked() []*recent.Arena {
 	if sc.fields == nil {
 		return sc.cursor.AppendArenas(nil)
 	}
-	sc.fields.recent.Shed()
 	return sc.fields.recent.AppendArenas(sc.cursor.AppendArenas(nil))
 }
 
@@ -65,8 +74,7 @@ func (sc *Scan) turnTo(arena *recent.Arena, file *spillFile) {
 	sc.mu.Lock()
 	defer sc.mu.Unlock()
 	if sc.tables != nil {
-		file.users.Add(1)
-		sc.spills = append(sc.spills, file)
+		sc.spills.keep(file)
 		if sc.cursor.TurnTo(arena, file.spill); sc.fields != nil {
 			sc.fields.recent.TurnTo(arena, file.spill)
 		}
@@ -88,6 +96,23 @@ type spillFile struct {
 	file  vfs.File
 	spill *recent.Spill
 	users atomic.Int32
+}
+
+// spills is the files that one holder uses.
+type spills []*spillFile
+
+func (s *spills) keep(files ...*spillFile) {
+	for _, file := range files {
+		file.users.Add(1)
+	}
+	*s = append(*s, files...)
+}
+
+func (s *spills) release() {
+	for _, file := range *s {
+		file.release()
+	}
+	*s = nil
 }
 
 func (s *Store) writeSpill(ctx context.Context, arena *recent.Arena) (_ *spillFile, err error) {

@@ -13,7 +13,7 @@ import (
 	"github.com/lattice-kv/lattice/internal/table"
 )
 
-// A Source is what entries are read from.
+// A Source is what entries are read from: a Store, or a Snapshot of one.
 type Source interface {
 	Get(tree batch.TreeID, key string) (Entry, error)
 	GetMany(ctx context.Context, tree batch.TreeID, keys []string, found func(Entry)) error
@@ -57,12 +57,16 @@ type fields struct {
 
 // fieldsIn returns nil if the layers say nothing of any tree's fields.
 func fieldsIn(layers []recent.Sorted, tree batch.TreeID) *fields {
-	if !slices.ContainsFunc(layers, recent.Sorted.HasFields) {
+	if !haveFields(layers) {
 		return nil
 	}
 	f := new(fields)
 	f.recent.Reset(fieldBounds(tree), layers...)
 	return f
+}
+
+func haveFields(layers []recent.Sorted) bool {
+	return slices.ContainsFunc(layers, recent.Sorted.HasFields)
 }
 
 func fieldBounds(tree batch.TreeID) recent.Bounds {

@@ -148,6 +148,9 @@ func (r *Reader) Clone() (*Reader, error) {
 	return &Reader{db: r.db, iter: iter, bounded: r.bounded, cloned: true}, nil
 }
 
+// Spent reports whether the reader has failed, or holds too much to be kept idle.
+func (r *Reader) Spent() bool { return r.spent }
+
 // Close gives the reader back.
 func (r *Reader) Close() {
 	if r.cloned {
