@@ -98,6 +98,7 @@ type State struct {
 	Fields []Field // in order of name
 	// Patch says that it has only the fields that one write changed, those that it removed
 	// among them. It may be joined only to a state that has had all the writes before that.
+	// A join makes no patch: it may have seen the removal of a value that only others have.
 	Patch bool
 }
 

@@ -104,6 +104,9 @@ func (f Field) Apply(seen Seen, d *Delta, at Dot) (Field, Seen, error) {
 	}
 	at.Clock = max(at.Clock, seen.Clock(at.Replica)+1)
 	seen = seen.Join(Seen{at})
+	if err := seen.check(d.Type); err != nil {
+		return Field{}, nil, err
+	}
 	if d.Type != Counter {
 		return Field{f.Name, []Value{{at, d.Value}}}, seen, nil
 	}

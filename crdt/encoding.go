@@ -99,7 +99,7 @@ func Decode(b []byte) (s State, _ error) {
 		s.Fields = append(s.Fields, Field{string(d.take(d.count(1))), d.values()})
 	}
 	if d.short {
-		return State{}, malformed("it ends too soon")
+		return State{}, malformed("a length is wrong")
 	}
 	return s, s.Check()
 }
@@ -130,7 +130,7 @@ func (d *decoder) take(n int) (b []byte) {
 // count reads the number of some things that follow, each of some size at least.
 func (d *decoder) count(each int) int {
 	n, size := binary.Uvarint(d.rest)
-	if size <= 0 || n > uint64((len(d.rest)-size)/each) {
+	if size <= 0 || n > uint64((len(d.rest)-size)/each) || size != uvarintSize(int(n)) {
 		d.rest, d.short = nil, true
 		return 0
 	}
@@ -160,13 +160,8 @@ func (s State) Check() error {
 	if !s.Type.mergeable() || s.Patch && !s.Type.Keyed() {
 		return malformed("its type is unknown")
 	}
-	if len(s.Seen) > MaxReplicas {
-		return fmt.Errorf("%w: a %v has %d replicas, and the limit is %d", fault.ErrTooLarge, s.Type, len(s.Seen), MaxReplicas)
-	}
-	for i, d := range s.Seen {
-		if d.Clock == 0 || d.Clock > math.MaxInt64 || i > 0 && s.Seen[i-1].Replica >= d.Replica {
-			return malformed("what it has seen is out of order")
-		}
+	if err := s.Seen.check(s.Type); err != nil {
+		return err
 	}
 	for i, f := range s.Fields {
 		if i > 0 && s.Fields[i-1].Name >= f.Name || f.Name != "" && !s.Type.Keyed() || len(f.Values) == 0 && !s.Patch {
@@ -177,6 +172,18 @@ func (s State) Check() error {
 				s.Type == Counter && len(v.Data) != amountSize || s.Type == Set && len(v.Data) > 0 {
 				return malformed("a value is out of place")
 			}
+		}
+	}
+	return nil
+}
+
+func (s Seen) check(t Type) error {
+	if len(s) > MaxReplicas {
+		return fmt.Errorf("%w: a %v has %d replicas, and the limit is %d", fault.ErrTooLarge, t, len(s), MaxReplicas)
+	}
+	for i, d := range s {
+		if d.Clock == 0 || d.Clock > math.MaxInt64 || i > 0 && s[i-1].Replica >= d.Replica {
+			return malformed("what it has seen is out of order or out of range")
 		}
 	}
 	return nil

@@ -14,6 +14,9 @@ func Join(a, b State) (State, error) {
 		return State{}, err
 	}
 	joined := State{Type: a.Type, Seen: a.Seen.Join(b.Seen)}
+	if err := joined.Seen.check(a.Type); err != nil {
+		return State{}, err
+	}
 	for ours, theirs := range Pairs(a, b) {
 		if theirs != nil {
 			ours = ours.Join(a.Seen, *theirs, b.Seen)

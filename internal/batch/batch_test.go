@@ -1,6 +1,8 @@
 package batch
 
 import (
+	"cmp"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
@@ -8,6 +10,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/lattice-kv/lattice/crdt"
 )
 
 type opSlice []Op
@@ -16,16 +20,22 @@ func (s opSlice) Len() int    { return len(s) }
 func (s opSlice) At(i int) Op { return s[i] }
 
 func describe(op Op, clock uint64) string {
-	return fmt.Sprintf("%d %d %q %q @%d", op.Kind, op.Tree, op.Key, op.Value, clock)
+	return fmt.Sprintf("%d %v %d %q %q until %d @%d in %d", op.Kind, op.Type, op.Tree, op.Key, op.Value, op.Deadline, op.Clock, clock)
 }
 
 var anyOp = rapid.Custom(func(t *rapid.T) Op {
-	return Op{
-		Kind:  Kind(rapid.IntRange(1, 3).Draw(t, "kind")),
+	op := Op{
+		Kind:  rapid.SampledFrom([]Kind{Set, Delete, DeleteRange, Skip}).Draw(t, "kind"),
 		Tree:  TreeID(rapid.Uint32Max(uint32(Meta)-1).Draw(t, "tree")),
 		Key:   string(rapid.SliceOfN(rapid.Byte(), 0, 40).Draw(t, "key")),
 		Value: rapid.SliceOfN(rapid.Byte(), 0, 300).Draw(t, "value"),
 	}
+	if op.Kind == Set {
+		op.Type = crdt.Type(rapid.Uint8Max(uint8(crdt.MultiRegister)).Draw(t, "type"))
+		op.Deadline = rapid.OneOf(rapid.Just[int64](0), rapid.Int64Min(1)).Draw(t, "deadline")
+		op.Clock = rapid.OneOf(rapid.Just[uint64](0), rapid.Uint64()).Draw(t, "clock")
+	}
+	return op
 })
 
 // Batches cut anywhere and interleaved come back whole, in the order of their
@@ -53,7 +63,9 @@ func TestFragmentsReassemble(t *testing.T) {
 			if final {
 				n, open[i] = math.MaxInt64, nil
 				for _, op := range w.ops {
-					want = append(want, describe(op, clock))
+					if op.Kind != Skip {
+						want = append(want, describe(op, clock))
+					}
 				}
 			}
 			record, part := BeginPart(nil, clock, w.first)
@@ -84,16 +96,54 @@ func TestACommitWithoutItsStartIsAnError(t *testing.T) {
 	}
 }
 
+func TestOpsThatNoWriterMakesAreMalformed(t *testing.T) {
+	for _, op := range []Op{
+		{Kind: Skip},
+		{Kind: Set, Type: crdt.MultiRegister + 1},
+		{Kind: Delete, Type: crdt.Set},
+		{Kind: Delete, Clock: 1},
+		{Kind: DeleteRange, Deadline: 1},
+	} {
+		record, part := BeginPart(nil, 1, 0)
+		record = AppendOp(record, op)
+		part.End(record, true)
+		if err := new(Decoder).Decode(record, func(Op, uint64) {}); !errors.Is(err, errMalformed) {
+			t.Errorf("%s: Decode = %v", describe(op, 1), err)
+		}
+	}
+}
+
+func TestAStoredValueKeepsItsTypeClockAndDeadline(t *testing.T) {
+	const batchClock, headSays = 7, 1000
+	rapid.Check(t, func(t *rapid.T) {
+		op := anyOp.Filter(func(op Op) bool { return op.Kind == Set }).Draw(t, "op")
+		size := len(op.Value)
+		if op.Type != crdt.Bytes {
+			op.Value, size = append(binary.LittleEndian.AppendUint32(nil, headSays), op.Value...), headSays
+		}
+		stored := op.AppendStored(nil, batchClock)
+		got := Op{Kind: Set, Type: TypeOf(stored), Tree: op.Tree, Key: op.Key}
+		got.Clock, got.Deadline, got.Value = ParseValue(stored)
+		if op.Clock = cmp.Or(op.Clock, batchClock); describe(got, 0) != describe(op, 0) || len(stored) != op.StoredSize() {
+			t.Fatalf("%s came back as %s, from %d bytes", describe(op, 0), describe(got, 0), len(stored))
+		}
+		key, want := op.Tree.AppendKey(nil, op.Key), Footprint{op.Deadline, int32(len(op.Key) + size), true}
+		if FootprintOf(key, stored) != want || op.Footprint() != want || Plain(stored) && LastingFootprint(key, len(stored)) != want {
+			t.Fatalf("the footprints of %s are not all %v", describe(op, 0), want)
+		}
+	})
+}
+
 func FuzzDecode(f *testing.F) {
 	record, part := BeginPart(nil, 1, 0)
-	record = AppendOp(record, Op{Kind: Set, Tree: 7, Key: "key", Value: []byte("value")})
+	record = AppendOp(record, Op{Kind: Set, Type: crdt.Map, Clock: 3, Deadline: 5, Tree: 7, Key: "key", Value: []byte("value")})
 	part.End(record, true)
 	f.Add(record)
 	f.Add(record[:len(record)-1])
 	f.Fuzz(func(t *testing.T, record []byte) {
 		size := 0
 		_ = new(Decoder).Decode(record, func(op Op, _ uint64) {
-			if size += len(op.Key) + len(op.Value); op.Kind < Set || op.Kind > DeleteRange || op.Tree == Meta || size > len(record) {
+			if size += len(op.Key) + len(op.Value); op.Kind < Set || op.Kind > DeleteRange || op.Type > crdt.MultiRegister || op.Tree == Meta || size > len(record) {
 				t.Fatalf("decoded %s", describe(op, 0))
 			}
 		})
