@@ -7,6 +7,7 @@ import (
 
 	"github.com/lattice-kv/lattice/internal/durable"
 	"github.com/lattice-kv/lattice/internal/store"
+	"github.com/lattice-kv/lattice/wal"
 )
 
 // materialiser is how the committer and the materialiser's goroutine meet.
@@ -80,20 +81,64 @@ const (
 	sweepsPerArena = 2
 )
 
-// sweep deletes expired entries from the tables, until there is an arena to write.
+// sweep deletes from the tables what can no longer be read.
 func (p *Pipeline) sweep() {
+	p.sweepBy(p.cfg.Store.Sweep, "cannot remove expired entries from the tables")
+	p.sweepBy(func() (bool, error) { return p.cfg.Store.SweepOrphans(p.outwaitFlight) },
+		"cannot remove the contents of deleted sets and maps from the tables")
+}
+
+// sweepBy takes steps until there are no more, or there is an arena to write.
+func (p *Pipeline) sweepBy(step func() (more bool, _ error), warning string) {
 	for steps := 0; steps < sweepsPerArena || len(p.materialiser.work) == 0; steps++ {
 		if p.isStopping() {
 			return
 		}
-		more, err := p.cfg.Store.Sweep()
+		more, err := step()
 		if err != nil && !p.isStopping() {
-			p.cfg.Logger.Warn("cannot remove expired entries from the tables", "error", err)
+			p.cfg.Logger.Warn(warning, "error", err)
 		}
 		if !more || err != nil {
 			return
 		}
 	}
+}
+
+// flightPatience is short because a part-written batch may be waiting for the materialiser.
+const flightPatience = 250 * time.Millisecond
+
+// outwaitFlight waits until every write that the committer has begun is published or
+// abandoned, and reports false if it gave up first.
+func (p *Pipeline) outwaitFlight() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	giveUp, record := p.now()+flightPatience, p.flight.record
+	outwait := func(busy func() bool) bool {
+		for busy() {
+			if p.closed || p.now() >= giveUp {
+				return false
+			}
+			p.mu.Unlock()
+			time.Sleep(time.Millisecond)
+			p.mu.Lock()
+		}
+		return true
+	}
+	if !outwait(func() bool { return p.flight.partWrittenBy(record) }) {
+		return false
+	}
+	record = p.flight.record // Their last parts are in this one at the latest.
+	return outwait(func() bool { return p.aloftLocked(record) })
+}
+
+// partWrittenBy reports whether a batch that began in some record or before it is unfinished.
+func (f *flight) partWrittenBy(record wal.Position) bool {
+	for _, first := range f.fragmented {
+		if first <= record {
+			return true
+		}
+	}
+	return false
 }
 
 // materialiseSealed tries until it succeeds, and reports false if told to quit first.

@@ -52,6 +52,10 @@ func (s *Store) Materialise(meta Meta, progress func(fraction float64)) (Pin, er
 	if err := s.load(load, meta, forecasts, v.number-1); err != nil {
 		return Pin{}, err
 	}
+	fields := spanOf(batch.Fields)
+	cursor.Reset(recent.Bounds{Start: fields.Start, End: fields.End}, sorted)
+	field, _ := cursor.Next()
+	s.sweeper.orphans.loaded(field != nil)
 	return v.pin, nil
 }
 

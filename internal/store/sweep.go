@@ -21,7 +21,8 @@ const sweepPause = 10 * time.Second
 // It runs between loads, on the goroutine that makes them. So whatever has replaced
 // an entry that it finds is still in an arena, and lies above its delete.
 type sweeper struct {
-	trees map[batch.TreeID]*outlook // those that have entries with deadlines
+	trees   map[batch.TreeID]*outlook // those that have entries with deadlines
+	orphans orphanRounds
 
 	// The round under way:
 	began int64
@@ -127,18 +128,23 @@ func (s *Store) Sweep() (more bool, err error) {
 			changed[tree] = new(o.forecast.After(w.began))
 		}
 	}
-	if len(found.keys)+len(found.spans)+len(changed) == 0 {
+	if found.empty() && len(changed) == 0 {
 		return len(w.queue) > 0, err
 	}
-	load := table.Load{
-		Deleted: found.spans, Next: func() (key, value []byte) { return shift(&found.keys) },
-		Entries: len(found.keys), Pin: s.pin, Progress: func(float64) {},
-	}
-	if err := s.load(load, Meta{}, changed, s.view.Load().oldest()-1); err != nil {
+	if err := s.loadDeletes(&found, changed); err != nil {
 		w.queue, w.from = nil, nil
 		return false, err
 	}
 	return len(w.queue) > 0, err
+}
+
+// loadDeletes puts what a step has found beneath the arenas.
+func (s *Store) loadDeletes(found *sweeping, changed forecasts) error {
+	load := table.Load{
+		Deleted: found.spans, Next: func() (key, value []byte) { return shift(&found.keys) },
+		Entries: len(found.keys), Pin: s.pin, Progress: func(float64) {},
+	}
+	return s.load(load, Meta{}, changed, s.view.Load().oldest()-1)
 }
 
 // findExpired reads a span until the budget is spent, and returns where it stopped.
@@ -164,7 +170,7 @@ func (s *Store) findExpired(span Span, found *sweeping) (from []byte, err error)
 	return bytes.Clone(key), err
 }
 
-// minSpanKeys is how many expired keys in a row are deleted as a range. Every range
+// minSpanKeys is how many dead keys in a row are deleted as a range. Every range
 // costs each later read of its table something.
 const minSpanKeys = 64
 
@@ -175,7 +181,7 @@ type sweeping struct {
 	keys   []Item
 	spans  []Span
 
-	run  int    // how many expired keys in a row; the first minSpanKeys of them end keys
+	run  int    // how many dead keys in a row; the first minSpanKeys of them end keys
 	last []byte // the last of them
 }
 
@@ -183,15 +189,24 @@ func (w *sweeping) add(key []byte, f batch.Footprint) {
 	w.budget -= batch.Cost(1, int64(f.Bytes))
 	if f.Live(w.now) {
 		w.endRun()
-		return
+	} else {
+		w.remove(key)
 	}
+}
+
+func (w *sweeping) remove(key []byte) {
 	if w.run, w.last = w.run+1, append(w.last[:0], key...); w.run <= minSpanKeys {
 		w.keys, w.budget = append(w.keys, Item{Key: bytes.Clone(key)}), w.budget-4*batch.Cost(4, int64(len(key)))
 	}
 }
 
+func (w *sweeping) empty() bool { return len(w.keys)+len(w.spans) == 0 }
+
+// spanning reports whether the run will be deleted as a range.
+func (w *sweeping) spanning() bool { return w.run >= minSpanKeys }
+
 func (w *sweeping) endRun() {
-	if w.run >= minSpanKeys {
+	if w.spanning() {
 		first := len(w.keys) - minSpanKeys
 		w.spans, w.keys = append(w.spans, Span{Start: w.keys[first].Key, End: append(bytes.Clone(w.last), 0)}), w.keys[:first]
 	}
