@@ -80,7 +80,12 @@ func (c *Cursor) Fork(bounds Bounds) Cursor {
 
 // Get is Snapshot.Get by binary search, for a cursor that could be forked.
 func (c *Cursor) Get(key []byte) (value []byte, known bool, err error) {
-	fork := c.Fork(Bounds{Start: key, End: append(slices.Clip(key), 0)})
+	fork := Cursor{bounds: Bounds{Start: key, End: append(slices.Clip(key), 0)}, tombstones: c.tombstones, err: c.err}
+	for _, h := range c.heads {
+		if h.spill == nil || h.spill.mayHave(key) {
+			fork.enter(h)
+		}
+	}
 	if found, value := fork.Next(); found != nil {
 		return value, true, fork.err
 	}
