@@ -21,17 +21,56 @@ const (
 )
 
 // sortRefs returns the newest record of each key among refs, in key order.
-//
-// It is a radix sort that reads each key once for every seven bytes that tell
-// keys apart, so a long shared prefix costs next to nothing.
 func sortRefs(p pages, refs []ref) []ref {
+	sorted, strays, ok := sift(p, refs)
+	if ok && len(strays) == 0 {
+		return sorted
+	}
+	if ok {
+		strays = radixSort(p, strays, nil)
+		// If a key is in both, merge may have kept the older record.
+		if merged := merge(p, sorted, strays); len(merged) == len(sorted)+len(strays) {
+			return merged
+		}
+	}
+	return radixSort(p, refs, sorted[:0])
+}
+
+// sift splits records that are nearly in order, as those of a bulk load may be, into a
+// rising run and the rest. It gives up as soon as they prove not to be.
+func sift(p pages, refs []ref) (rising, strays []ref, ok bool) {
+	rising = make([]ref, 0, len(refs))
+	if len(refs) < siftItems {
+		return rising, nil, false
+	}
+	for i, r := range refs {
+		breathe(i)
+		top := len(rising) - 1
+		if top < 0 || bytes.Compare(p.at(rising[top]).key(), p.at(r).key()) < 0 {
+			rising = append(rising, r)
+			continue
+		}
+		// There is no telling which of the two is out of place.
+		if rising, strays = rising[:top], append(strays, rising[top], r); len(strays) > siftItems/8+i/8 {
+			return rising, nil, false
+		}
+	}
+	return rising, strays, true
+}
+
+// siftItems is the fewest records for which a failed sift costs little.
+const siftItems = 1 << 10
+
+// radixSort is sortRefs for records in any order, and appends to sorted. It reads each key
+// once for every seven bytes that tell keys apart, so a long shared prefix costs next to nothing.
+func radixSort(p pages, refs, sorted []ref) []ref {
 	items := make([]item, 2*len(refs))
 	items, spare := items[:len(refs)], items[len(refs):]
 	for i, r := range refs {
 		items[i].ref = r
 		breathe(i)
 	}
-	s := sorter{pages: p, sorted: make([]ref, 0, len(refs))}
+	s := sorter{pages: p, sorted: sorted}
 	s.sort(items, spare, 0)
 	return s.sorted
 }
