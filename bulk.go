@@ -9,15 +9,17 @@ import (
 	"time"
 
 	"github.com/lattice-kv/lattice/crdt"
+	"github.com/lattice-kv/lattice/internal/batch"
 )
 
-// bulkChunkBytes is the cost of a full chunk of a bulk load.
+// bulkChunkBytes is the cost of a full chunk of a bulk load. A larger one would go to the
+// log in parts, which cannot be copied to the arena while the log is busy.
 const bulkChunkBytes = 1 << 20
 
 // BulkLoad stores entries in the order given, which need not be that of their keys, and
 // returns how many of them, from the first on, are durable. It writes them in chunks, which
-// yield to other writes and which readers and cursors see one by one. It holds two chunks
-// at a time. The iterator runs on the caller's goroutine, and may reuse its buffers.
+// yield to other writes and which readers and cursors see one by one. It holds up to 2 MiB,
+// or two larger entries. The iterator runs on the caller's goroutine, and may reuse its buffers.
 //
 // It stops at an error from the iterator, an entry that is not valid, or the first that
 // does not fit a cap, and has then written all before that one. Its first chunk is refused
@@ -54,9 +56,7 @@ func (w *Writer) takeAll(ctx context.Context, entries iter.Seq2[Entry, error]) e
 		if err := cmp.Or(checkEntry(e.Key, e.Value), checkTTL(e.TTL), checkState(&e)); err != nil {
 			return fmt.Errorf("%w (entry %d)", err, taken)
 		}
-		op := sets{e}.At(0)
-		op.Type = e.Type
-		if taken, err = w.takeOne(ctx, op); err != nil {
+		if taken, err = w.takeChecked(ctx, &batch.Op{Kind: batch.Set, Type: e.Type, Key: e.Key, Value: e.Value, TTL: e.TTL}); err != nil {
 			return err
 		}
 	}

@@ -57,12 +57,12 @@ func (t *Tree) newWriter(ctx context.Context, size int64, bulk bool) *Writer {
 // durable. After an error it has not been taken; the context bounds only the wait
 // for room. Of the options, only [TTL] applies.
 func (w *Writer) Set(ctx context.Context, key string, value []byte, opts ...WriteOption) (int64, error) {
-	return w.takeOne(ctx, batch.Op{Kind: batch.Set, Key: key, Value: value, TTL: merged(opts).ttl})
+	return w.takeOne(ctx, &batch.Op{Kind: batch.Set, Key: key, Value: value, TTL: merged(opts).ttl})
 }
 
 // Delete is like Set, for the removal of a key.
 func (w *Writer) Delete(ctx context.Context, key string) (int64, error) {
-	return w.takeOne(ctx, batch.Op{Kind: batch.Delete, Key: key})
+	return w.takeOne(ctx, &batch.Op{Kind: batch.Delete, Key: key})
 }
 
 // SetMany is like Set, for entries that land together or not at all.
@@ -72,21 +72,27 @@ func (w *Writer) SetMany(ctx context.Context, entries []Entry, opts ...WriteOpti
 	if err = cmp.Or(err, checkTTL(ttl)); err != nil {
 		return 0, err
 	}
-	return w.take(ctx, cost, len(entries), func(i int) batch.Op {
+	at := func(i int) batch.Op {
 		op := sets(entries).At(i)
 		op.TTL = cmp.Or(op.TTL, ttl)
 		return op
-	})
+	}
+	return w.take(ctx, cost, func() { w.filling.Add(len(entries), at) })
 }
 
-func (w *Writer) takeOne(ctx context.Context, op batch.Op) (int64, error) {
+func (w *Writer) takeOne(ctx context.Context, op *batch.Op) (int64, error) {
 	if err := cmp.Or(checkEntry(op.Key, op.Value), checkTTL(op.TTL)); err != nil {
 		return 0, err
 	}
-	return w.take(ctx, op.Cost(), 1, func(int) batch.Op { return op })
+	return w.takeChecked(ctx, op)
 }
 
-func (w *Writer) take(ctx context.Context, cost int64, ops int, at func(int) batch.Op) (int64, error) {
+func (w *Writer) takeChecked(ctx context.Context, op *batch.Op) (int64, error) {
+	return w.take(ctx, batch.Cost(1, int64(len(op.Key)+len(op.Value))), func() { w.filling.AddOne(op) })
+}
+
+// take waits for room, and has add copy a write to the buffer that is filling.
+func (w *Writer) take(ctx context.Context, cost int64, add func()) (int64, error) {
 	if err := w.tree.db.usable(ctx); err != nil {
 		return 0, err
 	}
@@ -96,14 +102,14 @@ func (w *Writer) take(ctx context.Context, cost int64, ops int, at func(int) bat
 		return w.closed || w.filling.Writes() == 0 || w.filling.Cost()+cost <= w.size && int64(w.filling.Writes()) < w.size/16
 	})
 	switch {
-	case IsRefusal(w.err) && !w.closed:
+	case w.err != nil && !w.closed && IsRefusal(w.err):
 		return 0, w.err
 	case w.closed || w.err != nil:
 		return 0, ErrClosed // Nothing else fails a writer, unless it is bulk.
 	case err != nil:
 		return 0, err
 	}
-	w.filling.Add(ops, at)
+	add()
 	if w.taken++; w.spare != nil {
 		go w.drain(w.swapLocked(w.spare))
 	}

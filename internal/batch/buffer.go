@@ -25,10 +25,24 @@ type bufferedOp struct {
 func (b *Buffer) Add(n int, at func(int) Op) {
 	b.starts = append(b.starts, int32(len(b.ops)))
 	for i := range n {
-		op, key := at(i), uint32(len(b.data))
-		b.data = append(append(b.data, op.Key...), op.Value...)
-		b.ops = append(b.ops, bufferedOp{op.TTL, key, key + uint32(len(op.Key)), uint32(len(b.data)), op.Kind, op.Type})
+		op := at(i)
+		b.copyOp(&op)
 	}
+}
+
+// AddOne is Add for a write of one op, at less cost.
+func (b *Buffer) AddOne(op *Op) {
+	b.starts = append(b.starts, int32(len(b.ops)))
+	b.copyOp(op)
+}
+
+func (b *Buffer) copyOp(op *Op) {
+	// Field by field, since a struct that is built and then copied stalls the processor.
+	b.ops = append(b.ops, bufferedOp{})
+	to, key := &b.ops[len(b.ops)-1], uint32(len(b.data))
+	b.data = append(append(b.data, op.Key...), op.Value...)
+	to.key, to.value, to.end = key, key+uint32(len(op.Key)), uint32(len(b.data))
+	to.ttl, to.kind, to.typ = op.TTL, op.Kind, op.Type
 }
 
 // Writes returns the number of its writes.
@@ -72,8 +86,10 @@ type Joined struct {
 func (j *Joined) Len() int { return len(j.ops) }
 
 // At implements Ops.
-func (j *Joined) At(i int) Op {
-	op := j.ops[i]
-	key := j.data[op.key:op.value]
-	return Op{Kind: op.kind, Type: op.typ, Key: unsafe.String(unsafe.SliceData(key), len(key)), Value: j.data[op.value:op.end], TTL: op.ttl}
+func (j *Joined) At(i int) (op Op) {
+	from := &j.ops[i]
+	key := j.data[from.key:from.value]
+	op.Key, op.Value = unsafe.String(unsafe.SliceData(key), len(key)), j.data[from.value:from.end]
+	op.TTL, op.Kind, op.Type = from.ttl, from.kind, from.typ
+	return op
 }
