@@ -206,19 +206,17 @@ func (t *reader) eachCharged(ctx context.Context, r Range, perOp int, yield func
 }
 
 func (t *reader) entry(e *store.Entry) Entry {
-	entry := t.db.entry(e)
-	if e.Deadline != 0 && t.snapshot != nil {
-		entry.TTL = time.Duration(e.Deadline - t.snapshot.data.Time())
-	}
-	return entry
+	return Entry{Key: e.Key, Value: e.Value, TTL: t.ttl(e), Type: e.Type, Version: Version{e.Clock, t.db.dir.origin}}
 }
 
-func (db *DB) entry(e *store.Entry) Entry {
-	entry := Entry{Key: e.Key, Value: e.Value, Type: e.Type, Version: Version{Clock: e.Clock, Origin: db.dir.origin}}
-	if e.Deadline != 0 {
-		entry.TTL = db.timeLeft(e.Deadline)
+func (t *reader) ttl(e *store.Entry) time.Duration {
+	switch {
+	case e.Deadline == 0:
+		return 0
+	case t.snapshot != nil:
+		return time.Duration(e.Deadline - t.snapshot.data.Time())
 	}
-	return entry
+	return t.db.timeLeft(e.Deadline)
 }
 
 // timeLeft is never zero, which would mean that there is no deadline.

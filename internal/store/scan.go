@@ -7,7 +7,6 @@ import (
 	"github.com/lattice-kv/lattice/crdt"
 	"github.com/lattice-kv/lattice/internal/batch"
 	"github.com/lattice-kv/lattice/internal/fault"
-	"github.com/lattice-kv/lattice/internal/mergeable"
 	"github.com/lattice-kv/lattice/internal/recent"
 )
 
@@ -89,11 +88,10 @@ func (sc *Scan) Next(e *Entry) (ok bool, err error) {
 		if !sc.store.visible(stored, sc.now) {
 			continue
 		}
-		if sc.slab.copy(e, key, stored); e.Type != crdt.Bytes {
-			sc.err = e.assemble(func(state []byte, id mergeable.ID) ([]byte, error) {
-				return sc.appendFieldsLocked(state, mergeable.OwnerKey(batch.TreeOf(key), id))
-			})
+		if sc.slab.copy(e, key, stored); e.Type == crdt.Bytes {
+			return true, nil
 		}
+		sc.err = sc.assembleLocked(batch.TreeOf(key), e)
 		return sc.err == nil, sc.store.explain(sc.err)
 	}
 }

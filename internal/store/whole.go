@@ -73,6 +73,12 @@ func fieldBounds(tree batch.TreeID) recent.Bounds {
 	return boundsOf(batch.Fields, mergeable.OwnerKey(tree, mergeable.ID{}), mergeable.OwnerKey(tree+1, mergeable.ID{}), false)
 }
 
+func (sc *Scan) assembleLocked(tree batch.TreeID, e *Entry) error {
+	return e.assemble(func(state []byte, id mergeable.ID) ([]byte, error) {
+		return sc.appendFieldsLocked(state, mergeable.OwnerKey(tree, id))
+	})
+}
+
 func (sc *Scan) appendFieldsLocked(state []byte, owner string) (_ []byte, err error) {
 	if sc.fields == nil {
 		sc.fields = new(fields)

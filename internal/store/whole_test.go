@@ -28,6 +28,7 @@ func must(t *testing.T, err error) {
 }
 
 func openStore(t *testing.T) *Store {
+	t.Helper()
 	disk := vfs.NewMem()
 	s, _, err := Open(Config{
 		FS: disk, Dir: "store", CacheBytes: 2 << 20, ArenaBytes: 1 << 20, Logger: slog.New(slog.DiscardHandler),
@@ -47,6 +48,7 @@ func publish(s *Store, ops ...batch.Op) {
 }
 
 func materialise(t *testing.T, s *Store) {
+	t.Helper()
 	s.Seal(Pin{})
 	_, err := s.Materialise(Meta{}, func(float64) {})
 	must(t, err)
