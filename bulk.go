@@ -8,7 +8,6 @@ import (
 	"iter"
 	"time"
 
-	"github.com/lattice-kv/lattice/crdt"
 	"github.com/lattice-kv/lattice/internal/batch"
 )
 
@@ -61,17 +60,6 @@ func (w *Writer) takeAll(ctx context.Context, entries iter.Seq2[Entry, error]) e
 		}
 	}
 	return nil
-}
-
-func checkState(e *Entry) error {
-	if e.Type == crdt.Bytes {
-		return nil
-	}
-	s, err := crdt.Decode(e.Value)
-	if err != nil {
-		return err
-	}
-	return s.Type.Want(e.Type)
 }
 
 // persist writes one chunk of a long job. Once the job is under way it waits out a

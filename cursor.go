@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/lattice-kv/lattice/crdt"
 	"github.com/lattice-kv/lattice/internal/batch"
 	"github.com/lattice-kv/lattice/internal/commit"
 	"github.com/lattice-kv/lattice/internal/feed"
@@ -25,7 +26,8 @@ type Cursor struct {
 	name string
 }
 
-// A Batch is one write to a tree, or several that a [Writer] joined.
+// A Batch is one write to a tree, or several that a [Writer] joined. Of a batch for several
+// trees it is this one's share.
 type Batch struct {
 	Version Version
 	// Mutations is in the order in which they were applied.
@@ -39,9 +41,12 @@ type Batch struct {
 
 // A Mutation is one change within a batch.
 type Mutation struct {
-	Kind  MutationKind
-	Key   string // of a set or a delete
-	Value []byte // of a set
+	Kind MutationKind
+	Key  string // of any but a range delete
+	// Value is that of a set or a patch. If Type is not zero it is an encoded [crdt.State]: that
+	// of a set is whole, and that of a patch has the fields of a set or a map that changed.
+	Value []byte
+	Type  crdt.Type
 	// TTL is what was left to a set when it was read: zero if it never expires, and a
 	// nanosecond if it has. Expiry itself is not in the feed.
 	TTL   time.Duration
@@ -56,6 +61,7 @@ const (
 	MutationSet         = MutationKind(batch.Set)
 	MutationDelete      = MutationKind(batch.Delete)
 	MutationDeleteRange = MutationKind(batch.DeleteRange)
+	MutationPatch       = MutationKind(batch.Patch)
 )
 
 func (k MutationKind) String() string {
@@ -66,6 +72,8 @@ func (k MutationKind) String() string {
 		return "delete"
 	case MutationDeleteRange:
 		return "delete range"
+	case MutationPatch:
+		return "patch"
 	}
 	return "unknown"
 }
@@ -133,7 +141,7 @@ func (c *Cursor) batch(tree string, b feed.Batch) Batch {
 	db := c.tree.db
 	mutations := make([]Mutation, len(b.Ops))
 	for i, op := range b.Ops {
-		mutations[i] = Mutation{Kind: MutationKind(op.Kind), Key: op.Key, Value: op.Value}
+		mutations[i] = Mutation{Kind: MutationKind(op.Kind), Key: op.Key, Value: op.Value, Type: op.Type}
 		if op.Deadline != 0 {
 			mutations[i].TTL = db.timeLeft(op.Deadline)
 		} else if op.Kind == batch.DeleteRange {

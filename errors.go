@@ -7,6 +7,7 @@ import (
 
 	"github.com/lattice-kv/lattice/internal/admit"
 	"github.com/lattice-kv/lattice/internal/commit"
+	"github.com/lattice-kv/lattice/internal/decide"
 	"github.com/lattice-kv/lattice/internal/fault"
 )
 
@@ -28,7 +29,7 @@ var (
 	// its context ended or the disk failed, and wraps that cause. The write
 	// lands whole or not at all, and never after one that is made later.
 	ErrOutcomeUnknown = fault.ErrOutcomeUnknown
-	// ErrVersionMismatch reports a condition that did not hold. Nothing was written.
+	// ErrVersionMismatch is matched by every [MismatchError].
 	ErrVersionMismatch = fault.ErrVersionMismatch
 	// ErrWrongType reports a key that holds a CRDT of another type than the call is for, or
 	// a plain value in place of a CRDT, or the reverse. Nothing was written.
@@ -101,12 +102,30 @@ func (e *QuotaExceededError) Error() string {
 // Unwrap returns [ErrQuotaExceeded].
 func (e *QuotaExceededError) Unwrap() error { return ErrQuotaExceeded }
 
+// A MismatchError is a condition that did not hold. Nothing was written.
+type MismatchError struct {
+	Tree, Key string
+	// Current is the key's version, or zero if it has no value.
+	Current Version
+}
+
+func (e *MismatchError) Error() string {
+	found := "has no value"
+	if !e.Current.IsZero() {
+		found = "is at version " + e.Current.String()
+	}
+	return fmt.Sprintf("%v: key %.100q of tree %q %s", ErrVersionMismatch, e.Key, e.Tree, found)
+}
+
+// Unwrap returns [ErrVersionMismatch].
+func (e *MismatchError) Unwrap() error { return ErrVersionMismatch }
+
 // A PartialError ends a call that is made of many batches, of which some were written.
 type PartialError struct {
-	// Done is how many entries, from the first on, are durable.
+	// Done is how many entries have been written or deleted. Those of a load are its first.
 	Done int64
-	// Unknown is how many after those were on their way to the disk. They land together
-	// or not at all. It is zero unless Err matches [ErrOutcomeUnknown].
+	// Unknown is how many more were on their way to the disk. They land together or not at
+	// all. It is zero unless Err matches [ErrOutcomeUnknown].
 	Unknown int64
 	// Rest is what is left to do of a call that was given a range.
 	Rest Range
@@ -128,6 +147,14 @@ func public(err error) error {
 		return (*QuotaExceededError)(excess)
 	}
 	return err
+}
+
+// public is like the function, for a write that may have conditions.
+func (db *DB) public(err error) error {
+	if m, ok := errors.AsType[*decide.Mismatch](err); ok {
+		return &MismatchError{m.Tree, m.Key, db.version(m.Clock)}
+	}
+	return public(err)
 }
 
 // Source is the limit that refused a write.

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+
+	"github.com/lattice-kv/lattice/internal/store"
 )
 
 // PageBytes is the most that the keys and values of a [Page] come to, unless it has only
@@ -34,7 +36,8 @@ func (t *reader) Page(ctx context.Context, r Range, size int) (Page, error) {
 		bytes int
 	)
 	// The entry that shows there to be more is free.
-	err := t.eachCharged(ctx, r, size+1, func(e Entry, _ error) bool {
+	err := t.each(ctx, r, size+1, func(stored *store.Entry) bool {
+		e := t.entry(stored)
 		bytes += len(e.Key) + len(e.Value)
 		if n := len(p.Entries); n == size || n > 0 && bytes > PageBytes {
 			p.More, p.Rest = true, r.split(p.Entries[n-1].Key, e.Key)

@@ -3,7 +3,6 @@ package lattice
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"iter"
 	"time"
 
@@ -64,12 +63,7 @@ func (t *reader) get(ctx context.Context, key string, anyType bool) (Entry, erro
 	return t.entry(&e), nil
 }
 
-func wantPlain(e *store.Entry) error {
-	if err := e.Type.Want(crdt.Bytes); err != nil {
-		return fmt.Errorf("%w (key %.100q)", err, e.Key)
-	}
-	return nil
-}
+func wantPlain(e *store.Entry) error { return wantType(e.Key, e.Type, crdt.Bytes) }
 
 // read charges for a read of some ops, and makes it under the tree's id, which is zero if it
 // has none. It does so again if the name has turned to another tree meanwhile.
@@ -144,7 +138,7 @@ func (t *reader) GetMany(ctx context.Context, keys []string) (map[string][]byte,
 // a queue, start From the last key taken, or remove keys with [Tree.DeleteRange].
 func (t *reader) Scan(ctx context.Context, r Range) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
-		if err := t.each(ctx, r, yield); err != nil {
+		if err := t.each(ctx, r, PageEntries, func(e *store.Entry) bool { return yield(t.entry(e), nil) }); err != nil {
 			yield(Entry{}, err)
 		}
 	}
@@ -153,13 +147,9 @@ func (t *reader) Scan(ctx context.Context, r Range) iter.Seq2[Entry, error] {
 // PageEntries is how many entries of a scan count as one op of a tenant's rate.
 const PageEntries = 1000
 
-// each yields entries until the range ends, yield declines or there is an error.
-func (t *reader) each(ctx context.Context, r Range, yield func(Entry, error) bool) error {
-	return t.eachCharged(ctx, r, PageEntries, yield)
-}
-
-// eachCharged is each, at one op for every so many entries.
-func (t *reader) eachCharged(ctx context.Context, r Range, perOp int, yield func(Entry, error) bool) error {
+// each yields entries until the range ends, yield declines or there is an error. It charges
+// one op for every so many.
+func (t *reader) each(ctx context.Context, r Range, perOp int, yield func(*store.Entry) bool) error {
 	if s := t.snapshot; s != nil {
 		s.enter()
 		defer s.leave()
@@ -196,7 +186,7 @@ func (t *reader) eachCharged(ctx context.Context, r Range, perOp int, yield func
 			}
 			paid = perOp
 		}
-		if !yield(t.entry(&e), nil) {
+		if !yield(&e) {
 			return nil
 		}
 		if err := t.usable(ctx); err != nil {

@@ -72,7 +72,11 @@ func (n *namespace) DropTree(ctx context.Context, name string, opts ...WriteOpti
 	if err != nil {
 		return err
 	}
-	return public(n.db.pipeline.DropTree(ctx, id, merged(opts).noWait))
+	o := merged(opts)
+	_, err = n.db.once(ctx, commit.NewHandle(id), o, func(f *fingerprint) { f.add("drop") }, func(claim *commit.Claim) (commit.Outcome, error) {
+		return commit.Outcome{}, n.db.public(n.db.pipeline.DropTree(ctx, id, o.noWait, claim))
+	})
+	return err
 }
 
 // TreeByID returns the tree whose [Tree.Name] is given, whichever tenant's it is. It is

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"iter"
 	"time"
+
+	"github.com/lattice-kv/lattice/crdt"
 )
 
 // A Codec turns values into bytes and back. Decode may keep the bytes that it is given.
@@ -74,7 +76,18 @@ func (v *View[V]) encode(item Item[V]) (Entry, error) {
 	return Entry{Key: item.Key, Value: data, TTL: item.TTL}, nil
 }
 
+func (v *View[V]) encodeAll(items []Item[V]) (entries []Entry, err error) {
+	entries = make([]Entry, len(items))
+	for i := 0; i < len(items) && err == nil; i++ {
+		entries[i], err = v.encode(items[i])
+	}
+	return entries, err
+}
+
 func (v *View[V]) decode(e Entry) (Item[V], error) {
+	if err := wantType(e.Key, e.Type, crdt.Bytes); err != nil {
+		return Item[V]{}, err
+	}
 	value, err := v.codec.Decode(e.Value)
 	if err != nil {
 		return Item[V]{}, &CodecError{e.Key, err}
@@ -92,12 +105,10 @@ func (v *View[V]) Set(ctx context.Context, key string, value V, opts ...WriteOpt
 }
 
 // SetMany is [Tree.SetMany].
-func (v *View[V]) SetMany(ctx context.Context, items []Item[V], opts ...WriteOption) (err error) {
-	entries := make([]Entry, len(items))
-	for i, item := range items {
-		if entries[i], err = v.encode(item); err != nil {
-			return err
-		}
+func (v *View[V]) SetMany(ctx context.Context, items []Item[V], opts ...WriteOption) error {
+	entries, err := v.encodeAll(items)
+	if err != nil {
+		return err
 	}
 	return v.tree.SetMany(ctx, entries, opts...)
 }

@@ -7,17 +7,20 @@ import (
 
 	"github.com/lattice-kv/lattice/internal/batch"
 	"github.com/lattice-kv/lattice/internal/commit"
+	"github.com/lattice-kv/lattice/internal/decide"
+	"github.com/lattice-kv/lattice/internal/mergeable/edit"
 )
 
 // A WriteOption changes how one write is made.
 type WriteOption struct {
-	noWait bool
-	ttl    time.Duration
+	noWait    bool
+	ttl       time.Duration
+	requestID string
 }
 
 func merged(opts []WriteOption) (all WriteOption) {
 	for _, o := range opts {
-		all = WriteOption{all.noWait || o.noWait, cmp.Or(o.ttl, all.ttl)}
+		all = WriteOption{all.noWait || o.noWait, cmp.Or(o.ttl, all.ttl), cmp.Or(o.requestID, all.requestID)}
 	}
 	return all
 }
@@ -32,7 +35,8 @@ func TTL(d time.Duration) WriteOption { return WriteOption{ttl: d} }
 func NoWait() WriteOption { return WriteOption{noWait: true} }
 
 // Set stores a value under a key, and returns once that is durable. Like every
-// write, it keeps no reference to its arguments after it returns.
+// write, it keeps no reference to its arguments after it returns. It replaces whatever
+// the key holds, a CRDT too.
 func (t *Tree) Set(ctx context.Context, key string, value []byte, opts ...WriteOption) error {
 	return t.writeOne(ctx, batch.Op{Kind: batch.Set, Key: key, Value: value}, commit.Creates, opts)
 }
@@ -40,14 +44,13 @@ func (t *Tree) Set(ctx context.Context, key string, value []byte, opts ...WriteO
 // SetMany stores all the entries or none, and readers see them all at once. If a
 // key is repeated, its last value wins.
 func (t *Tree) SetMany(ctx context.Context, entries []Entry, opts ...WriteOption) error {
-	cost, hasTTLs, err := checkBatch(entries)
+	w, err := checkBatch(entries)
 	if err != nil {
 		return err
 	}
 	if len(entries) == 0 {
 		return t.db.usable(ctx)
 	}
-	w := commit.Write{Ops: sets(entries), Cost: cost, HasTTLs: hasTTLs, Effect: commit.Creates}
 	return t.write(ctx, &w, opts)
 }
 
@@ -56,7 +59,7 @@ type sets []Entry
 
 func (s sets) Len() int { return len(s) }
 func (s sets) At(i int) batch.Op {
-	return batch.Op{Kind: batch.Set, Key: s[i].Key, Value: s[i].Value, TTL: s[i].TTL}
+	return batch.Op{Kind: batch.Set, Type: s[i].Type, Key: s[i].Key, Value: s[i].Value, TTL: s[i].TTL}
 }
 
 // Delete removes a key. It is not an error if the key has no value.
@@ -81,23 +84,48 @@ func (t *Tree) writeOne(ctx context.Context, op batch.Op, effect commit.Effect, 
 	if err := checkEntry(op.Key, op.Value); err != nil {
 		return err
 	}
-	w := commit.Write{Op: op, Cost: op.Cost(), Effect: effect}
-	return t.write(ctx, &w, opts)
+	return t.write(ctx, &commit.Write{Op: op, Cost: op.Cost(), Effect: effect}, opts)
 }
 
-// write is the way of every mutation into the pipeline.
+// write is submit for a caller who needs no outcome.
 func (t *Tree) write(ctx context.Context, w *commit.Write, opts []WriteOption) error {
-	o := merged(opts)
-	if err := checkTTL(o.ttl); err != nil {
-		return err
+	_, err := t.submit(ctx, w, merged(opts))
+	return err
+}
+
+// submit makes a write, unless its request's id says that it has been made.
+func (t *Tree) submit(ctx context.Context, w *commit.Write, o WriteOption) (commit.Outcome, error) {
+	if o.requestID == "" {
+		return t.send(ctx, w, o, nil)
 	}
-	w.NoWait, w.TTL = o.noWait, o.ttl
+	own := *w // Only this one escapes.
+	return t.db.once(ctx, t.handle, o, func(f *fingerprint) { f.addWrite(&own) }, func(claim *commit.Claim) (commit.Outcome, error) {
+		return t.send(ctx, &own, o, claim)
+	})
+}
+
+// send is the way of every mutation of one tree into the pipeline.
+func (t *Tree) send(ctx context.Context, w *commit.Write, o WriteOption, claim *commit.Claim) (commit.Outcome, error) {
+	if err := o.apply(w, claim); err != nil {
+		return commit.Outcome{}, err
+	}
 	receipt, err := t.db.pipeline.Submit(ctx, t.handle, w)
+	return t.finish(ctx, &receipt, err)
+}
+
+func (o WriteOption) apply(w *commit.Write, claim *commit.Claim) error {
+	if w.NoWait, w.TTL, w.Claim = o.noWait, o.ttl, claim; w.HasTypes && w.Terms == nil {
+		w.Terms = &decide.Terms{Editor: edit.Copies{}}
+	}
+	return checkTTL(o.ttl)
+}
+
+func (t *Tree) finish(ctx context.Context, receipt *commit.Receipt, err error) (commit.Outcome, error) {
 	if err != nil {
-		return public(err)
+		return commit.Outcome{}, t.db.public(err)
 	}
-	if t.db.instruments != nil {
-		t.record(ctx, receipt)
+	if t.db.instruments != nil && receipt.Clock != 0 {
+		t.record(ctx, *receipt)
 	}
-	return nil
+	return receipt.Outcome, nil
 }

@@ -68,7 +68,7 @@ func (w *Writer) Delete(ctx context.Context, key string) (int64, error) {
 // SetMany is like Set, for entries that land together or not at all.
 func (w *Writer) SetMany(ctx context.Context, entries []Entry, opts ...WriteOption) (int64, error) {
 	ttl := merged(opts).ttl
-	cost, _, err := checkBatch(entries)
+	checked, err := checkBatch(entries)
 	if err = cmp.Or(err, checkTTL(ttl)); err != nil {
 		return 0, err
 	}
@@ -77,7 +77,7 @@ func (w *Writer) SetMany(ctx context.Context, entries []Entry, opts ...WriteOpti
 		op.TTL = cmp.Or(op.TTL, ttl)
 		return op
 	}
-	return w.take(ctx, cost, func() { w.filling.Add(len(entries), at) })
+	return w.take(ctx, checked.Cost, func() { w.filling.Add(len(entries), at) })
 }
 
 func (w *Writer) takeOne(ctx context.Context, op *batch.Op) (int64, error) {
@@ -143,8 +143,7 @@ func (w *Writer) drain(full *batch.Buffer) {
 // tries each half, so that the first to fail is one that would have failed alone.
 func (w *Writer) write(b *batch.Buffer, from, to int) error {
 	err := w.submit(b.Join(from, to), to-from > 1)
-	if mid := (from + to) / 2; mid > from &&
-		(errors.Is(err, commit.ErrDivide) || errors.Is(err, ErrQuotaExceeded) || errors.Is(err, ErrTooLarge)) {
+	if mid := (from + to) / 2; mid > from && lessMayPass(err) {
 		if err := w.write(b, from, mid); err != nil {
 			return err
 		}
@@ -161,11 +160,16 @@ func (w *Writer) write(b *batch.Buffer, from, to int) error {
 	return err
 }
 
+// lessMayPass reports whether a part of a write might not get the error that the whole did.
+func lessMayPass(err error) bool {
+	return errors.Is(err, commit.ErrDivide) || errors.Is(err, ErrQuotaExceeded) || errors.Is(err, ErrTooLarge)
+}
+
 func (w *Writer) submit(ops *batch.Joined, divisible bool) error {
 	if ops.Len() == 0 {
 		return nil
 	}
-	chunk := commit.Write{Ops: ops, Cost: ops.Cost, HasTTLs: ops.HasTTLs, Patient: !w.bulk, Bulk: w.bulk, Divisible: divisible}
+	chunk := commit.Write{Ops: ops, Cost: ops.Cost, HasTTLs: ops.HasTTLs, HasTypes: ops.HasTypes, Patient: !w.bulk, Bulk: w.bulk, Divisible: divisible}
 	if ops.HasSets {
 		chunk.Effect = commit.Creates
 	}

@@ -43,8 +43,8 @@ type Call struct {
 	NoWait bool
 }
 
-// unforeseenWait is how long a call that was not to wait may find itself queued.
-const unforeseenWait = time.Second
+// UnforeseenWait is how long a call that was not to wait may find itself queued.
+const UnforeseenWait = time.Second
 
 // Patience returns the longest predicted wait with which a call is let in. Half
 // of its time is left for the append, and for error in the prediction.
@@ -76,7 +76,7 @@ func (b *Budgets) End(c *Call, stoppedAt time.Duration, stopped, pressure bool) 
 	narrow(b.EnvelopeEnd(c), SourceEnvelope)
 	late := c.Deadline - (c.Deadline-c.Arrived)/8
 	if c.NoWait {
-		narrow(c.Since+unforeseenWait, SourceCallBudget)
+		narrow(c.Since+UnforeseenWait, SourceCallBudget)
 	}
 	switch {
 	case stopped && c.NoWait:

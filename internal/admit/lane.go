@@ -1,6 +1,9 @@
 package admit
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // A Ticket is a write's place in a lane. W is whatever the caller knows it by.
 type Ticket[W any] struct {
@@ -8,6 +11,10 @@ type Ticket[W any] struct {
 	Cost  int64
 	// Shrinks says that the write takes no disk space in the long run.
 	Shrinks bool
+	// Yields says that it is charged several times its cost, so that other lanes go first.
+	Yields bool
+	// Also is the lanes of the other trees that it writes to.
+	Also []*Lane[W]
 
 	lane       *Lane[W]
 	list       *list[W]
@@ -63,11 +70,39 @@ type Lane[W any] struct {
 	gate   Gate
 
 	place   place[*Lane[W]]
-	resting bool // it has had its one ticket in the group being taken
+	resting bool // it is out of the group being taken
+
+	// Nothing else is written to a tree between the parts of one ticket, which holds its lane.
+	holder *Ticket[W]
+	guests int // tickets of other lanes that write to its tree
 
 	peak    load // since the last Depth
 	swamped bool
 }
+
+// obstructed reports whether another ticket holds one of its lanes.
+func (t *Ticket[W]) obstructed() bool {
+	held := func(l *Lane[W]) bool { return l.holder != nil && l.holder != t }
+	return held(t.lane) || slices.ContainsFunc(t.Also, held)
+}
+
+// hold gives its lanes a holder.
+func (t *Ticket[W]) hold(holder *Ticket[W]) {
+	t.lane.holder = holder
+	for _, l := range t.Also {
+		l.holder = holder
+	}
+}
+
+// visit changes the number of guests of its other lanes.
+func (t *Ticket[W]) visit(by int) {
+	for _, l := range t.Also {
+		l.guests += by
+	}
+}
+
+// Visited reports whether a ticket of another lane writes to its tree.
+func (l *Lane[W]) Visited() bool { return l.guests > 0 }
 
 // Idle reports whether the lane is empty.
 func (l *Lane[W]) Idle() bool { return l.Len() == 0 }

@@ -43,6 +43,7 @@ func (q *Queue[W]) Offer(t *Ticket[W], l *Lane[W], terms Terms, evicted func(W))
 		return false
 	}
 	t.lane, t.left = l, t.Cost
+	t.visit(+1)
 	l.peak.admitted++
 	q.count, q.bytes = q.count+1, q.bytes+t.Cost
 	q.credit += t.Cost - q.charge(t.Cost)

@@ -124,7 +124,9 @@ func (q *Queue[W]) seat(l *Lane[W]) {
 func (q *Queue[W]) Remove(t *Ticket[W]) {
 	if t.round != 0 {
 		q.started = slices.DeleteFunc(q.started, func(s *Ticket[W]) bool { return s == t })
+		t.hold(nil)
 	}
+	t.visit(-1)
 	q.leave(t)
 	q.count, q.bytes = q.count-1, q.bytes-t.Cost
 	q.credit -= t.Cost - q.charge(t.Cost)

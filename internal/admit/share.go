@@ -13,11 +13,18 @@ const (
 	fromReserve
 )
 
-// serve charges a lane and its party for a piece.
-func (q *Queue[W]) serve(l *Lane[W], cost int64, how service) {
-	p := l.party()
+// yieldWeight is how many bytes a busy lane gets for each of one that yields.
+const yieldWeight = 4
+
+// serve charges a ticket's lane and its party for a piece.
+func (q *Queue[W]) serve(t *Ticket[W], cost int64, how service) {
+	l, p := t.lane, t.lane.party()
 	p.lanes.serve(&l.place, cost, q.round, how == inTurn)
 	q.parties.serve(&p.place, cost, q.round, how == inTurn)
+	if t.Yields {
+		l.place.served += (yieldWeight - 1) * cost
+		p.place.served += (yieldWeight - 1) * cost
+	}
 	if how == fromReserve {
 		q.reserve -= cost
 	}

@@ -16,19 +16,23 @@ type Share[W any] struct {
 // it by one share. Once it is spent, only quiet lanes are served.
 func (q *Queue[W]) Take(shares []Share[W], size, room int64, now time.Duration) []Share[W] {
 	var (
-		taken   int64
-		resting []*Lane[W]
+		taken int64
+		// Lanes that have had their one ticket, and those that wait for a holder.
+		resting, obstructed []*Lane[W]
 	)
 	take := func(t *Ticket[W], cost int64) {
 		if t.left == t.Cost && cost < t.Cost {
 			t.round, q.started = q.round, append(q.started, t)
+			t.hold(t)
 		}
 		taken, t.left, t.since = taken+cost, t.left-cost, now
 		if l := t.lane; l.Singly {
 			l.resting, resting = true, append(resting, l)
 		}
 		if shares = append(shares, Share[W]{t.Write, cost, t.left == 0}); t.left == 0 {
-			q.Remove(t)
+			if q.Remove(t); t.round != 0 {
+				obstructed = q.wake(obstructed) // They must not lose their turn to the next holder.
+			}
 		} else {
 			q.seat(t.lane)
 		}
@@ -39,7 +43,7 @@ func (q *Queue[W]) Take(shares []Share[W], size, room int64, now time.Duration) 
 	hurry := len(q.started) > 0 && q.started[0].round < q.round && room > 0
 	if hurry {
 		t := q.started[0]
-		q.serve(t.lane, min(t.left, size/2), hurried)
+		q.serve(t, min(t.left, size/2), hurried)
 		take(t, min(t.left, size/2))
 	}
 	for taken < size {
@@ -51,23 +55,35 @@ func (q *Queue[W]) Take(shares []Share[W], size, room int64, now time.Duration) 
 			break
 		}
 		t := l.ready.head
+		if t.obstructed() {
+			l.resting, obstructed = true, append(obstructed, l)
+			q.seat(l)
+			continue
+		}
 		cost := min(t.left, size-taken)
 		if cost < t.left && t.Cost <= size && !hurry {
 			break // It will fit a later group whole.
 		}
-		q.serve(l, cost, how)
+		q.serve(t, cost, how)
 		take(t, cost)
 	}
-	for _, l := range resting {
-		l.resting = false
-		q.seat(l)
-	}
+	q.wake(resting)
+	q.wake(obstructed)
 
 	if q.held = taken >= room; room > 0 {
 		q.roomAt = now
 	}
 	q.meter.observe(taken, q.ready > 0, now)
 	return shares
+}
+
+// wake ends the rest of some lanes, and returns the list emptied.
+func (q *Queue[W]) wake(lanes []*Lane[W]) []*Lane[W] {
+	for _, l := range lanes {
+		l.resting = false
+		q.seat(l)
+	}
+	return lanes[:0]
 }
 
 // nextLane returns the lane whose turn it is, or nil.

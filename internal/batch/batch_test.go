@@ -69,7 +69,7 @@ func TestFragmentsReassemble(t *testing.T) {
 				}
 			}
 			record, part := BeginPart(nil, clock, w.first)
-			record = w.cursor.Append(record, w.ops, n)
+			record, _ = w.cursor.Append(record, w.ops, n)
 			if part.End(record, final); w.first == 0 {
 				w.first = clock
 			}

@@ -80,8 +80,8 @@ type Cursor struct {
 }
 
 // Append encodes the ops that make up the next n bytes of cost. It splits a
-// value but never a key, so it may run a little ahead.
-func (c *Cursor) Append(dst []byte, ops Ops, n int64) []byte {
+// value but never a key, so it may run a little ahead. It returns what is left of n.
+func (c *Cursor) Append(dst []byte, ops Ops, n int64) ([]byte, int64) {
 	for total := ops.Len(); c.op < total && n > 0; c.op++ {
 		op := ops.At(c.op)
 		if op.Kind == Skip {
@@ -94,11 +94,14 @@ func (c *Cursor) Append(dst []byte, ops Ops, n int64) []byte {
 		rest := op.Value[c.offset:]
 		if int64(len(rest)) > n {
 			c.inValue, c.offset = true, c.offset+int(n)
-			return append(dst, rest[:n]...)
+			return append(dst, rest[:n]...), 0
 		}
 		dst = append(dst, rest...)
 		n -= int64(len(rest))
 		c.inValue, c.offset = false, 0
 	}
-	return dst
+	return dst, n
 }
+
+// Done reports whether all of a batch has been encoded.
+func (c *Cursor) Done(ops Ops) bool { return c.op == ops.Len() }

@@ -52,7 +52,14 @@ const (
 	Set         Kind = 1
 	Delete      Kind = 2
 	DeleteRange Kind = 3 // from Key up to Value; an empty Value is the end of the tree
+	Patch       Kind = 4 // only from a feed: Value is a patch for a set or a map
 )
+
+// MaxValueSize is the longest value that a user's op may have, and the largest CRDT.
+const MaxValueSize = 16 << 20
+
+// KeepDeadline is the TTL of a Set whose Deadline stands, whatever its tree's default.
+const KeepDeadline time.Duration = -1
 
 // An Op is one change to one tree. It may point into a caller's memory.
 type Op struct {
@@ -75,6 +82,15 @@ type Ops interface {
 	Len() int
 	At(i int) Op
 }
+
+// List is the Ops of a slice.
+type List []Op
+
+// Len implements Ops.
+func (l List) Len() int { return len(l) }
+
+// At implements Ops.
+func (l List) At(i int) Op { return l[i] }
 
 // Cost is what admission charges for a number of ops whose keys and values come
 // to size bytes. It includes their overhead, so that no op is free.

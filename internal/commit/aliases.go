@@ -16,7 +16,7 @@ const MaxAliases = 1000
 
 // SetAlias points a name at a tree of the same tenant.
 func (p *Pipeline) SetAlias(ctx context.Context, alias, target string) error {
-	return p.submitChange(ctx, alias, false, func() (func(), error) {
+	return p.submitChange(ctx, alias, func() (func(), error) {
 		a, t := p.trackLocked(alias), p.trackLocked(target)
 		switch {
 		case a.exists.Load():
@@ -45,7 +45,7 @@ func (p *Pipeline) SetAlias(ctx context.Context, alias, target string) error {
 
 // DropAlias removes an alias, if there is one.
 func (p *Pipeline) DropAlias(ctx context.Context, alias string) error {
-	return p.submitChange(ctx, alias, false, func() (func(), error) {
+	return p.submitChange(ctx, alias, func() (func(), error) {
 		if a := p.trees.byName[alias]; a != nil && a.target.Load() != nil {
 			return p.aliasLocked(a, nil), nil
 		}
@@ -105,10 +105,20 @@ func (p *Pipeline) pointLocked(a, target *tree) {
 // bounceLocked sends back the requests that are queued for a tree under a name or,
 // given none, under any.
 func (p *Pipeline) bounceLocked(t *tree, name string) {
-	for _, r := range p.control.Waiting(t.lane.Waiting(nil)) {
-		if r.tree == t && (name == "" || r.name == name) {
-			p.queue.Remove(&r.ticket)
-			p.answerQueuedLocked(r, errAgain)
+	waiting := p.control.Waiting(t.lane.Waiting(nil))
+	if t.lane.Visited() {
+		waiting = waiting[:0]
+		for _, ticket := range p.queue.Tickets(nil) {
+			waiting = append(waiting, ticket.Write)
+		}
+	}
+	for _, r := range waiting {
+		for s := range r.slices() {
+			if s.tree == t && (name == "" || s.handle.Name == name) {
+				p.queue.Remove(&r.ticket)
+				p.answerQueuedLocked(r, errAgain)
+				break
+			}
 		}
 	}
 }

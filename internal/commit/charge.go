@@ -15,67 +15,66 @@ var ErrDivide = errors.New("the batch is larger than its tenant may write at onc
 
 // A charge is what a queued write holds of its tenant's rates and memory.
 type charge struct {
+	load
 	held    bool
 	paced   bool
 	advised quota.Set
 }
 
-func (r *request) rates() quota.Charge { return quota.Charge{int64(r.Len()), r.size()} }
-
 // screenLocked refuses a tenant's write that could not pass, before anything is kept
 // for the name of its tree. The tree and the tenant may be nil.
-func (p *Pipeline) screenLocked(r *request, c caller) error {
+func (p *Pipeline) screenLocked(w *Write, l load, c caller) error {
 	rules, trees := p.trees.defaults.Load(), int64(0)
 	if c.tenant != nil {
 		rules, trees = c.tenant.rules.Load(), c.tenant.trees
 	}
-	limits, grows := &rules.Enforced, r.write.Effect == Creates
+	limits := &rules.Enforced
 	switch {
 	case rules.Paused:
 		p.count(c, func(n *quotaCounters) { n.paused.Add(1) })
 		return fmt.Errorf("%w: tenant %q takes no writes until it is resumed", fault.ErrPaused, TenantOf(c.name))
-	case r.write.Divisible && (int64(r.Len()) > limits[quota.OpsPerSecond] || r.size() > min(limits[quota.BytesPerSecond], limits[quota.Memory])):
+	case w.Divisible && (int64(l.ops) > limits[quota.OpsPerSecond] || l.size() > min(limits[quota.BytesPerSecond], limits[quota.Memory])):
 		return ErrDivide
 	// No wait gets past a rate of zero, so it comes before the limits that say to retry.
 	case limits[quota.OpsPerSecond] == 0:
-		return p.exceeded(c, quota.Breach{OfTenant: true, Dimension: quota.OpsPerSecond, Requested: int64(r.Len())})
-	case limits[quota.BytesPerSecond] == 0 && r.size() > 0:
-		return p.exceeded(c, quota.Breach{OfTenant: true, Dimension: quota.BytesPerSecond, Requested: r.size()})
-	case grows && r.size() > limits[quota.Memory]:
+		return p.exceeded(c, quota.Breach{OfTenant: true, Dimension: quota.OpsPerSecond, Requested: int64(l.ops)})
+	case limits[quota.BytesPerSecond] == 0 && l.size() > 0:
+		return p.exceeded(c, quota.Breach{OfTenant: true, Dimension: quota.BytesPerSecond, Requested: l.size()})
+	case l.grows && l.size() > limits[quota.Memory]:
 		p.count(c, func(n *quotaCounters) { n.refused[quota.Memory].Add(1) })
 		return fmt.Errorf("%w: a batch has %d bytes, and the memory limit of tenant %q is %d",
-			fault.ErrTooLarge, r.size(), TenantOf(c.name), limits[quota.Memory])
+			fault.ErrTooLarge, l.size(), TenantOf(c.name), limits[quota.Memory])
 	// While a group is in flight, only the committer knows what is left.
-	case grows && (c.tree == nil || !c.tree.exists.Load()) && trees >= limits[quota.Trees] && (c.tenant == nil || !p.aloftLocked(c.tenant.record)):
+	case w.Effect == Creates && (c.tree == nil || !c.tree.exists.Load()) && trees >= limits[quota.Trees] && (c.tenant == nil || !p.aloftLocked(c.tenant.record)):
 		return p.exceeded(c, quota.Breach{OfTenant: true, Dimension: quota.Trees, Current: trees, Requested: 1, Limit: limits[quota.Trees]})
 	}
 	return nil
 }
 
 // chargeLocked holds a write's share of its tenant's memory and rates, or refuses it.
-func (p *Pipeline) chargeLocked(r *request, now time.Duration) error {
+func (p *Pipeline) chargeLocked(r *request, l load, now time.Duration) error {
 	tn := r.tree.tenant
 	if tn == nil || r.write.control() {
 		return nil
 	}
 	var v quota.Verdict
 	rules := tn.rules.Load()
-	if rules.Has(quota.Memory) && r.write.Effect == Creates {
+	if rules.Has(quota.Memory) && l.grows {
 		oldest, active := p.cfg.Store.Arenas()
-		v.Weigh(&rules.Limits, true, quota.Memory, tn.memory.queued+tn.memory.since(oldest), r.size(), quota.Exact)
+		v.Weigh(&rules.Limits, true, quota.Memory, tn.memory.queued+tn.memory.since(oldest), l.size(), quota.Exact)
 		if v.Refused {
 			v.Breach.RetryAfter = p.drain(active) + markerDelay // An idle committer looks only that often.
 			return p.exceeded(r.caller(), v.Breach)
 		}
 	}
 	if rules.Paced() {
-		paced := tn.pace(r.rates(), now)
+		paced := tn.pace(l.rates(), now)
 		if v.Advised |= paced.Advised; paced.Refused {
 			return p.exceeded(r.caller(), paced.Breach)
 		}
 	}
-	tn.memory.queued += r.size()
-	r.charge = charge{held: true, paced: rules.Paced(), advised: v.Advised}
+	tn.memory.queued += l.size()
+	r.charge = charge{load: l, held: true, paced: rules.Paced(), advised: v.Advised}
 	return nil
 }
 
@@ -85,9 +84,9 @@ func (p *Pipeline) refundLocked(r *request) {
 		return
 	}
 	tn := r.tree.tenant
-	if tn.memory.queued -= r.size(); r.charge.paced {
+	if tn.memory.queued -= r.charge.size(); r.charge.paced {
 		tn.pacing.Lock()
-		tn.rates.Refund(&tn.rules.Load().Limits, r.rates(), r.charge.advised)
+		tn.rates.Refund(&tn.rules.Load().Limits, r.charge.rates(), r.charge.advised)
 		tn.pacing.Unlock()
 	}
 	r.charge = charge{}
@@ -98,8 +97,8 @@ func (p *Pipeline) spendLocked(r *request) {
 	if r.charge.held {
 		_, active := p.cfg.Store.Arenas()
 		m := &r.tree.tenant.memory
-		m.queued -= r.size()
-		m.add(active, r.size())
+		m.queued -= r.charge.size()
+		m.add(active, r.charge.size())
 		r.charge = charge{}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/lattice-kv/lattice/internal/batch"
 	"github.com/lattice-kv/lattice/internal/durable"
 	"github.com/lattice-kv/lattice/internal/expiry"
+	"github.com/lattice-kv/lattice/internal/quota"
 	"github.com/lattice-kv/lattice/internal/usage"
 	"github.com/lattice-kv/lattice/wal"
 )
@@ -41,8 +42,9 @@ type group struct {
 	parts    []part
 	decided  int // how many of the parts have been sequenced
 	draft    *usage.Draft
-	changing *request // its change to settings, if it has one
-	enact    func()   // and what puts that in force
+	verdicts []quota.Verdict // on the slices of the write that is being sequenced
+	changing *request        // its change to settings, if it has one
+	enact    func()          // and what puts that in force
 
 	notes   []batch.Op // what it changes in the reserved trees, and the trees that it drops
 	notesID uint64
@@ -85,8 +87,8 @@ func (p *Pipeline) commit() {
 			p.closeErr = p.finish()
 			return
 		}
-		cost := p.takeLocked(room, now)
-		if cost == 0 && !p.markerDueLocked(now) {
+		cost, marker := p.takeLocked(room, now), p.markerDueLocked(now)
+		if cost == 0 && !marker {
 			// Whatever frees room or makes a seal due wakes the committer after
 			// doing so, and needs the mutex for that.
 			p.sleeping = p.room() == room && !p.sealDue(now)
@@ -105,15 +107,19 @@ func (p *Pipeline) commit() {
 		p.buildRecord(cost)
 		p.copying.Unlock()
 
-		appended := p.appendRecord()
+		// A group in which nothing came to be written rests only on what is durable.
+		needed := len(c.record) > 0 || marker
+		appended := !needed || p.appendRecord()
 		if c.applying.Wait(); !appended {
 			return
 		}
-		c.sizer.Observe(cost, p.now()-now)
-		if c.draft.Publish(); cost > 0 {
+		if needed {
+			c.sizer.Observe(cost, p.now()-now)
+		}
+		if c.draft.Publish(); len(c.record) > 0 && cost > 0 {
 			c.arena.wroteAt = now
 		}
-		p.acknowledge()
+		p.acknowledge(needed)
 	}
 }
 
@@ -159,10 +165,24 @@ func (c *committer) logged(record []byte) {
 }
 
 // acknowledge answers the callers of the group, which is durable and visible.
-func (p *Pipeline) acknowledge() {
-	c := &p.committer
+func (p *Pipeline) acknowledge(appended bool) {
+	var (
+		c         = &p.committer
+		took      time.Duration
+		recovered bool
+	)
+	p.landed.Store(uint64(c.next))
 	p.mu.Lock()
-	took, recovered := p.appendWorkedLocked(p.now())
+	if appended {
+		took, recovered = p.appendWorkedLocked(p.now())
+	} else {
+		p.signal.log.Cancel()
+	}
+	for _, claim := range p.flight.claims {
+		p.releaseClaimLocked(claim)
+	}
+	clear(p.flight.claims)
+	p.flight.claims = p.flight.claims[:0]
 	for _, r := range p.flight.callers {
 		if r != nil {
 			r.stage, c.acked = answered, append(c.acked, r)

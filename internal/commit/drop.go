@@ -12,8 +12,8 @@ import (
 )
 
 // DropTree removes a tree with its keys, cursors and rules, if it exists.
-func (p *Pipeline) DropTree(ctx context.Context, name string, noWait bool) error {
-	return p.submitChange(ctx, name, noWait, func() (func(), error) {
+func (p *Pipeline) DropTree(ctx context.Context, name string, noWait bool, claim *Claim) error {
+	w := changing(name, func() (func(), error) {
 		t := p.trees.byName[name]
 		if t != nil && t.target.Load() != nil {
 			return nil, fmt.Errorf("%w: %q is an alias of %q; drop the alias, or the tree by its own name",
@@ -24,6 +24,9 @@ func (p *Pipeline) DropTree(ctx context.Context, name string, noWait bool) error
 		}
 		return p.dropLocked(t), nil
 	})
+	w.NoWait, w.Claim = noWait, claim
+	_, err := p.Submit(ctx, NewHandle(name), w)
+	return err
 }
 
 func (p *Pipeline) dropLocked(t *tree) (enact func()) {
@@ -33,12 +36,13 @@ func (p *Pipeline) dropLocked(t *tree) (enact func()) {
 		p.note(batch.Settings, treeKey+t.name, nil)
 	}
 	c.notes = append(c.notes, batch.Op{Kind: batch.DeleteRange, Tree: t.id()})
+	c.notes = append(c.notes, batch.Op{Kind: batch.DeleteRange, Tree: batch.Requests, Key: LoadKey(t.id(), ""), Value: []byte(LoadKey(t.id()+1, ""))})
 	if a := t.account.Load(); a != nil {
 		c.draft.Include(a)
 	}
 	p.feeds.Drop(t.id(), "")
 	t.exists.Store(false)
-	if t.record = c.next; t.tenant != nil {
+	if t.record, t.changed = c.next, c.next; t.tenant != nil {
 		t.tenant.trees--
 	}
 	return func() {
@@ -52,7 +56,7 @@ func (p *Pipeline) dropLocked(t *tree) (enact func()) {
 
 // DropTenant removes a tenant with its trees, aliases and rules, if it exists.
 func (p *Pipeline) DropTenant(ctx context.Context, name string) error {
-	return p.submitChange(ctx, "", false, func() (func(), error) {
+	return p.submitChange(ctx, "", func() (func(), error) {
 		tn := p.trees.tenants[name]
 		if tn == nil || !tn.exists.Load() {
 			return nil, nil

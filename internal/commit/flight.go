@@ -1,7 +1,6 @@
 package commit
 
 import (
-	"cmp"
 	"fmt"
 
 	"github.com/lattice-kv/lattice/internal/fault"
@@ -15,6 +14,7 @@ type flight struct {
 	record  wal.Position
 	aloft   bool
 	callers []*request // those sequenced; nil where one has been answered
+	claims  []*Claim   // of those that are to be remembered
 	// fragmented holds the requests that are partly in the log, and where they start.
 	fragmented map[*request]wal.Position
 }
@@ -25,10 +25,14 @@ func (p *Pipeline) aloftLocked(record wal.Position) bool {
 }
 
 // abandon tells the caller of a sequenced write that its outcome is unknown, unless it is
-// known to have been turned away.
+// known to have been turned away. A condition that failed is not, until the group is durable.
 func (f *flight) abandon(r *request, cause error) {
 	f.callers[r.slot], r.stage = nil, answered
-	r.answer <- cmp.Or(r.result, fmt.Errorf("%w: %w", fault.ErrOutcomeUnknown, cause))
+	if r.result != nil && !r.onlyRead {
+		r.answer <- r.result
+		return
+	}
+	r.answer <- fmt.Errorf("%w: %w", fault.ErrOutcomeUnknown, cause)
 }
 
 // abandonIf abandons the callers for which why gives a cause.

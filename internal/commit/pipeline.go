@@ -74,12 +74,14 @@ type Pipeline struct {
 	signal  signal
 	alarm   alarm
 	writers writers
+	claims  map[string]*Claim
 
 	countingBytes int64 // the cost of the writes that are waiting for a count
 	sleeping      bool  // the committer is waiting for wake
 	started       bool
 	closed        bool
 
+	landed     atomic.Uint64 // the wal.Position before which all records are visible
 	drainArena atomic.Uint64 // the number of one in which a tenant has reached its memory limit
 
 	// copying is held while the committer reads callers' memory. It is taken
@@ -116,7 +118,7 @@ func Start(cfg Config, pin store.Pin) (_ *Pipeline, err error) {
 	}
 	p.requests.New = func() any { return &request{answer: make(chan error, 1)} }
 	p.flight.fragmented = make(map[*request]wal.Position)
-	p.admin.Singly = true
+	p.admin.Singly, p.claims = true, map[string]*Claim{}
 	if p.usage, err = usage.Open(usage.Config{Store: cfg.Store, ArenaBytes: cfg.ArenaBytes, Crowded: p.nudge}); err != nil {
 		return nil, err
 	}
@@ -129,6 +131,7 @@ func Start(cfg Config, pin store.Pin) (_ *Pipeline, err error) {
 	if err := p.load(replayed); err != nil {
 		return nil, err
 	}
+	p.landed.Store(uint64(p.committer.next))
 	p.alarm.timer, p.started = time.NewTimer(0), true
 	p.measureDisk()
 	cfg.Store.Start()

@@ -1,6 +1,7 @@
 package commit
 
 import (
+	"cmp"
 	"math"
 	"runtime"
 	"slices"
@@ -24,10 +25,18 @@ func (p *Pipeline) buildRecord(cost int64) {
 	for i, yielded := 0, 0; i < len(c.parts); i++ {
 		pt := &c.parts[i]
 		if i == c.decided {
-			p.decidePlanned(pt)
+			p.decideInTurn(pt)
 		}
-		if r := pt.Write; !r.write.control() && (!pt.Final || r.result == nil) {
-			c.copyPart(pt, !later)
+		switch r := pt.Write; {
+		case r.write.control() || r.verdict != nil:
+		case !pt.Final:
+			c.copyFragment(pt)
+		case r.result == nil:
+			for s := range r.slices() {
+				if !s.idle {
+					c.copyRest(s, pt.id, !later)
+				}
+			}
 		}
 		if len(c.record)-yielded >= breathBytes {
 			yielded = len(c.record)
@@ -49,42 +58,63 @@ func (p *Pipeline) buildRecord(cost int64) {
 	}
 }
 
-func isFragment(pt part) bool { return pt.Cost < pt.Write.write.Cost }
+func isFragment(pt part) bool { return pt.Cost < pt.Write.ticket.Cost }
 
-// decidePlanned sequences a planned part, and those that follow up to the next.
-func (p *Pipeline) decidePlanned(pt *part) {
+// decideInTurn sequences a part that had to wait its turn, and those that follow up to the next.
+func (p *Pipeline) decideInTurn(pt *part) {
 	c, r := &p.committer, pt.Write
 	// Nothing else is written to a tree between the fragments of one batch.
-	if c.draft.Count(); r.firstPart == 0 {
-		c.draft.Update(r.tree.id(), &r.usage)
+	if c.draft.Count(); !r.decided {
+		if r.decided = true; r.write.Terms != nil {
+			r.verdict = p.settle(r, pt.id)
+		}
+		for s := range r.slices() {
+			c.draft.Update(s.tree.id(), &s.usage)
+		}
 	}
-	v := p.judge(r)
+	p.judge(r)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if pt.Final {
-		p.sequenceLocked(pt, v)
+		p.sequenceLocked(pt)
 	}
 	c.decided++
 	p.decideLocked()
 }
 
-func (c *committer) copyPart(pt *part, apply bool) {
-	r := pt.Write
-	record, body := batch.BeginPart(c.record, pt.id, r.firstPart)
-	if pt.Final {
-		record = r.cursor.Append(record, r, math.MaxInt64)
-	} else if record = r.cursor.Append(record, r, pt.Cost); r.firstPart == 0 {
-		r.firstPart = pt.id
+// copyFragment logs the next of a batch, a slice at a time.
+func (c *committer) copyFragment(pt *part) {
+	id, left := pt.id, pt.Cost
+	for s := range pt.Write.slices() {
+		if ops := (logged{s}); left > 0 && !s.idle && !s.cursor.Done(ops) {
+			var body batch.Part
+			c.record, body = batch.BeginPart(c.record, id, s.firstPart)
+			c.record, left = s.cursor.Append(c.record, ops, left)
+			body.End(c.record, false)
+			s.firstPart, id = cmp.Or(s.firstPart, id), c.tick()
+		}
 	}
-	body.End(record, pt.Final)
-	if c.record = record; !pt.Final || !apply {
+}
+
+// copyRest logs what is left of a slice. All of a batch's slices commit in one record.
+func (c *committer) copyRest(s *request, version uint64, apply bool) {
+	var body batch.Part
+	ops := logged{s}
+	c.record, body = batch.BeginPart(c.record, version, s.firstPart)
+	c.record, _ = s.cursor.Append(c.record, ops, math.MaxInt64)
+	if body.End(c.record, true); !apply {
 		return
 	}
-	for i := range r.Len() {
-		c.draft.Apply(r.At(i), pt.id)
+	if s.usage.Planned() {
+		c.draft.Count()
 	}
-	if pt.planned() {
-		c.draft.Follow(r.tree.id(), &r.usage)
+	for i := range ops.Len() {
+		if op := ops.At(i); op.Kind != batch.Skip {
+			c.draft.Apply(op, version)
+		}
+	}
+	if s.usage.Planned() {
+		c.draft.Follow(s.tree.id(), &s.usage)
 	}
 }
 

@@ -31,12 +31,12 @@ func (p *Pipeline) refuseLocked(r *request, source admit.Source, now time.Durati
 	} else {
 		p.trees.unnamed.counts.Refused[source]++ // The name may soon be forgotten.
 	}
-	e := &Refusal{Tree: r.name, Source: source, Cause: saturation.CauseAdmissionDepth, Waited: max(now-r.call.Arrived, 0)}
+	e := &Refusal{Tree: r.handle.Name, Source: source, Cause: saturation.CauseAdmissionDepth, Waited: max(now-r.call.Arrived, 0)}
 	e.AtGate = min(max(r.ticket.AtGate(now), 0), e.Waited)
 	e.InQueue = e.Waited - e.AtGate
 
 	// A queue drains at a measured rate. An outage may well last as long again.
-	hint := max(p.queue.Wait(&t.lane, r.write.Cost, now), e.Waited) / 2
+	hint := max(p.queue.Wait(&t.lane, r.load().cost, now), e.Waited) / 2
 	switch v := &t.verdict; {
 	case v.State == saturation.Saturated:
 		e.Cause, hint = v.Cause, max(now-v.Since, 100*time.Millisecond)

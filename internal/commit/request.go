@@ -2,22 +2,31 @@ package commit
 
 import (
 	"cmp"
+	"iter"
 	"time"
 
 	"github.com/lattice-kv/lattice/internal/admit"
 	"github.com/lattice-kv/lattice/internal/batch"
+	"github.com/lattice-kv/lattice/internal/decide"
 	"github.com/lattice-kv/lattice/internal/expiry"
+	"github.com/lattice-kv/lattice/internal/quota"
 	"github.com/lattice-kv/lattice/internal/usage"
 )
 
-// A Write is one batch for one tree.
+// A Write is one batch for one tree, or that tree's slice of a batch for several.
 type Write struct {
 	// Op is the batch, unless Ops is set. The ops' trees and deadlines are filled in.
 	Op  batch.Op
 	Ops batch.Ops
 	// Cost is the batch.Cost of all of it.
-	Cost   int64
+	Cost int64
+	// Terms is nil unless it depends on what the tree holds.
+	Terms *decide.Terms
+	// Claim is that of its request's id, if it has one.
+	Claim  *Claim
 	Effect Effect
+	// HasTypes says that some sets are of CRDTs' states, which an editor must turn into heads.
+	HasTypes bool
 	// TTL is that of the ops that have none, and otherwise they get their tree's.
 	// HasTTLs says that some may have their own.
 	TTL     time.Duration
@@ -49,8 +58,17 @@ const (
 	Creates
 )
 
-// A Receipt says where the time of a successful write went.
+// An Outcome is what a successful write did.
+type Outcome struct {
+	// Clock is that of its version, or zero if it wrote nothing.
+	Clock uint64
+	// Result is its editor's, or else its claim's.
+	Result []byte
+}
+
+// A Receipt is an outcome, and where the time went.
 type Receipt struct {
+	Outcome
 	// Tree is the name of the tree that took it, if that exists.
 	Tree   string
 	Queued time.Duration
@@ -58,10 +76,13 @@ type Receipt struct {
 	Flush time.Duration
 }
 
-// A request is a write whose caller is in Submit.
+// A request is a write whose caller is in Submit. A batch for several trees is a list of them,
+// one for each slice. The first stands for all: it has the ticket, the charge and the answer.
 type request struct {
 	write  Write
-	name   string // that the caller knows the tree by
+	handle *Handle // by which the caller knows the tree
+	next   *request
+	scene  *decide.Scene // nil until it is first needed
 	usage  usage.Write
 	answer chan error // gets one value for each attempt, unless the caller leaves first
 	call   admit.Call // guarded by the pipeline's mutex
@@ -81,8 +102,12 @@ type attempt struct {
 	result       error // its answer, if the group succeeds; with one, nothing of it is applied
 	receipt      Receipt
 	reportsFlush bool
+	onlyRead     bool // its terms left nothing to write, which is so only once the writes before it are durable
 
 	// Guarded by the pipeline's copying mutex.
+	decided   bool
+	idle      bool  // there is nothing to log
+	verdict   error // of its terms
 	cursor    batch.Cursor
 	firstPart uint64        // the id of its first fragment, if it has any
 	ttl       time.Duration // of the ops that have none
@@ -97,26 +122,80 @@ const (
 	answered
 )
 
-func (r *request) caller() caller { return caller{r.name, r.tree, r.tree.tenant} }
+func (r *request) caller() caller { return caller{r.handle.Name, r.tree, r.tree.tenant} }
 
-// size returns the bytes of its keys and values.
-func (r *request) size() int64 { return batch.Size(r.Len(), r.write.Cost) }
-
-// Len and At make a request the batch.Ops of its write.
-func (r *request) Len() int {
-	if r.write.Ops == nil {
-		return 1
+// slices yields it and those that follow.
+func (r *request) slices() iter.Seq[*request] {
+	return func(yield func(*request) bool) {
+		for s := r; s != nil && yield(s); s = s.next {
+		}
 	}
-	return r.write.Ops.Len()
 }
 
-func (r *request) At(i int) batch.Op {
-	op := r.write.Op
-	if r.write.Ops != nil {
-		op = r.write.Ops.At(i)
+// A load is what all the slices of a batch come to.
+type load struct {
+	ops   int
+	cost  int64
+	grows bool
+}
+
+func (r *request) load() (l load) {
+	for s := range r.slices() {
+		l = load{l.ops + s.Len(), l.cost + s.write.Cost, l.grows || s.write.Effect == Creates}
 	}
-	if op.Tree = r.tree.id(); r.born != 0 && op.Kind == batch.Set {
-		op.Deadline = expiry.Deadline(r.born, cmp.Or(op.TTL, r.ttl))
+	if c := r.write.Claim; c != nil {
+		l.cost += c.size()
+	}
+	return l
+}
+
+// size returns the bytes of its keys and values.
+func (l load) size() int64 { return batch.Size(l.ops, l.cost) }
+
+func (l load) rates() quota.Charge { return quota.Charge{int64(l.ops), l.size()} }
+
+// Len and At make a Write the batch.Ops that its caller asked for.
+func (w *Write) Len() int {
+	if w.Ops == nil {
+		return 1
+	}
+	return w.Ops.Len()
+}
+
+// At implements batch.Ops.
+func (w *Write) At(i int) batch.Op {
+	if w.Ops == nil {
+		return w.Op
+	}
+	return w.Ops.At(i)
+}
+
+func (w *Write) edited() bool { return w.Terms != nil && w.Terms.Editor != nil }
+
+// Len and At make a request the batch.Ops of its tree, as they were last decided.
+func (r *request) Len() int { return r.write.Len() }
+
+func (r *request) At(i int) (op batch.Op) {
+	if !r.write.edited() {
+		op = r.write.At(i)
+	} else {
+		op = r.scene.Ops[i]
+	}
+	if op.Tree == 0 {
+		op.Tree, op.TTL = r.tree.id(), cmp.Or(op.TTL, r.ttl)
+	}
+	if r.born != 0 && op.Kind == batch.Set && op.TTL > 0 {
+		op.Deadline = expiry.Deadline(r.born, op.TTL)
 	}
 	return op
+}
+
+// logged is a request's ops, and then those that its editor has added.
+type logged struct{ *request }
+
+func (l logged) Len() int {
+	if l.write.edited() {
+		return len(l.scene.Ops)
+	}
+	return l.write.Len()
 }

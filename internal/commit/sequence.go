@@ -21,9 +21,16 @@ type part struct {
 	first wal.Position // the record in which the batch begins
 }
 
-// planned reports whether the part must be judged against the arena itself, and so only
+// inTurn reports whether the part must be judged against the arena itself, and so only
 // once all before it have been applied.
-func (pt *part) planned() bool { return pt.Write.usage.Planned() }
+func (pt *part) inTurn() bool {
+	for s := range pt.Write.slices() {
+		if s.write.Terms != nil || s.usage.Planned() {
+			return true
+		}
+	}
+	return false
+}
 
 // takeLocked takes the next group from the queue, and returns its cost. From here on
 // its whole writes cannot be cancelled.
@@ -34,18 +41,14 @@ func (p *Pipeline) takeLocked(room int64, now time.Duration) (cost int64) {
 	for _, share := range c.shares {
 		r, t := share.Write, share.Write.tree
 		cost, c.parts = cost+share.Cost, append(c.parts, part{share, c.tick(), c.next})
-		if first, begun := p.flight.fragmented[r]; begun {
+		first, begun := p.flight.fragmented[r]
+		if r.reportsFlush = t.record != c.next; begun {
 			c.parts[len(c.parts)-1].first = first
-		} else {
-			p.startTTLs(r)
 		}
-		if !r.write.control() && t.counted() {
-			if t.account.Load() == nil {
-				p.meterLocked(t)
-			}
-			c.draft.Include(t.account.Load())
+		for s := range r.slices() {
+			p.includeLocked(s, begun)
 		}
-		if r.reportsFlush, t.record = t.record != c.next, c.next; !share.Final {
+		if !share.Final {
 			p.flight.fragmented[r], r.call.Since = c.parts[len(c.parts)-1].first, now
 			continue
 		}
@@ -59,30 +62,48 @@ func (p *Pipeline) takeLocked(room int64, now time.Duration) (cost int64) {
 	return cost
 }
 
-func (p *Pipeline) startTTLs(r *request) {
-	c, clock := &p.committer, p.cfg.Store.Clock()
-	if r.ttl = cmp.Or(r.write.TTL, r.tree.rules.Load().DefaultTTL); r.write.Effect == Creates && (r.ttl != 0 || r.write.HasTTLs) {
-		if !c.timed {
-			clock.Use()
-			c.timed, c.born = true, max(clock.Now(), 1)
+// includeLocked makes a slice's tree one of the group's.
+func (p *Pipeline) includeLocked(s *request, begun bool) {
+	c, t := &p.committer, s.tree
+	if t.record = c.next; !begun {
+		if s.ttl = cmp.Or(s.write.TTL, t.rules.Load().DefaultTTL); s.write.Effect == Creates && (s.ttl != 0 || s.write.HasTTLs) {
+			s.born = p.born()
 		}
-		r.born = c.born
+	}
+	if !s.write.control() && t.counted() {
+		if t.account.Load() == nil {
+			p.meterLocked(t)
+		}
+		c.draft.Include(t.account.Load())
 	}
 }
 
-// decideLocked sequences the group's parts, as far as the next that is planned. After
+// born returns when the group's TTLs begin to run.
+func (p *Pipeline) born() int64 {
+	c, clock := &p.committer, p.cfg.Store.Clock()
+	if !c.timed {
+		clock.Use()
+		c.timed, c.born = true, max(clock.Now(), 1)
+	}
+	return c.born
+}
+
+// decideLocked sequences the group's parts, as far as the next that must wait its turn. After
 // the last it ends the group.
 func (p *Pipeline) decideLocked() {
 	c := &p.committer
 	for ; c.decided < len(c.parts); c.decided++ {
-		if pt := &c.parts[c.decided]; pt.planned() {
+		if pt := &c.parts[c.decided]; pt.inTurn() {
 			return
 		} else if pt.Final {
-			p.sequenceLocked(pt, p.judge(pt.Write))
+			p.judge(pt.Write)
+			p.sequenceLocked(pt)
 		}
 	}
 	if r := c.changing; r != nil {
-		c.enact, r.result = r.write.change()
+		if c.enact, r.result = r.write.change(); r.result == nil {
+			p.rememberLocked(r)
+		}
 	}
 	c.notes = append(c.notes, p.feeds.Notes()...)
 	if clock := p.cfg.Store.Clock(); c.timed || clock.InUse() && (!c.draft.Empty() || clock.Outdates(c.stamp)) {
@@ -93,58 +114,97 @@ func (p *Pipeline) decideLocked() {
 	}
 }
 
-func (p *Pipeline) judge(r *request) quota.Verdict {
-	if d := p.committer.draft; !d.Empty() && !r.write.control() {
-		return d.Judge(r.tree.id(), &r.usage)
+// judge has the caps on keys and bytes judge each slice of a write.
+func (p *Pipeline) judge(r *request) {
+	c := &p.committer
+	c.verdicts = c.verdicts[:0]
+	for s := range r.slices() {
+		var v quota.Verdict
+		if !c.draft.Empty() && !r.write.control() && r.verdict == nil {
+			v = c.draft.Judge(s.tree.id(), &s.usage)
+		}
+		c.verdicts = append(c.verdicts, v)
 	}
-	return quota.Verdict{}
 }
 
-// sequenceLocked gives a write its place in history, or else a result that says why not.
-// The verdict is that of the caps on keys and bytes.
-func (p *Pipeline) sequenceLocked(pt *part, v quota.Verdict) {
-	c, r, t := &p.committer, pt.Write, pt.Write.tree
+// sequenceLocked gives a write that has just been judged its place in history, or else a
+// result that says why not.
+func (p *Pipeline) sequenceLocked(pt *part) {
+	c, r := &p.committer, pt.Write
 	if r.write.change != nil {
 		c.changing = r
 		return
 	}
-	creates := r.write.Effect == Creates && !t.exists.Load()
-	if creates {
-		t.weighCreation(&v)
-	}
-	switch {
-	case v.Refused:
-		r.result = p.exceeded(r.caller(), v.Breach)
-	case v.Undecided(r.usage.Lenient):
-		r.result, r.usage.Doubted = errAgain, true
-	case r.write.cursor != nil:
-		r.result = p.sequenceCursorLocked(t, r.write.cursor, pt.id, c.began)
-		p.trees.stirLocked(t)
-	default:
-		t.counts.Accepted++
-		p.writers.wrote(p.nagging(r.caller()), c.began)
-		if p.feeds.Wrote(t.id(), pt.first, pt.id, c.began); !c.draft.Empty() && !pt.planned() {
-			c.draft.Admit(t.id(), &r.usage)
-		}
+	if r.result = p.objectLocked(r); r.result == nil && r.write.cursor != nil {
+		r.result = p.sequenceCursorLocked(r.tree, r.write.cursor, pt.id, c.began)
+		p.trees.stirLocked(r.tree)
 	}
 	if r.result != nil {
 		p.refundLocked(r)
 		return
 	}
-	if creates {
-		p.createLocked(t)
+	c.verdicts[0].Advised |= r.charge.advised
+	for i, s := 0, r; s != nil; i, s = i+1, s.next {
+		p.acceptLocked(pt, s)
+		p.advised(s.caller(), c.verdicts[i].Advised)
 	}
-	if t.exists.Load() {
-		r.receipt.Tree = t.name
+	if r.tree.exists.Load() {
+		r.receipt.Tree = r.tree.name
 	}
-	p.advised(r.caller(), v.Advised|r.charge.advised)
+	if r.onlyRead = !r.writes() && r.write.Claim == nil; r.onlyRead {
+		p.refundLocked(r)
+	}
+	p.rememberLocked(r)
 	p.spendLocked(r)
 }
 
-// weighCreation adds to a verdict what the tenant's limits say of one more tree.
-func (t *tree) weighCreation(v *quota.Verdict) {
+// objectLocked returns why a write cannot be sequenced, or nil.
+func (p *Pipeline) objectLocked(r *request) (objection error) {
+	if r.verdict != nil {
+		r.onlyRead = r.verdict != errAgain //nolint:errorlint // It is never wrapped.
+		return r.verdict
+	}
+	var created int64
+	for i, s := 0, r; s != nil; i, s = i+1, s.next {
+		v := &p.committer.verdicts[i]
+		if s.creates() {
+			s.tree.weighCreation(v, created)
+			created++
+		}
+		if v.Refused {
+			return p.exceeded(s.caller(), v.Breach)
+		}
+		if v.Undecided(s.usage.Lenient) {
+			objection, s.usage.Doubted = errAgain, true
+		}
+	}
+	return objection
+}
+
+func (r *request) creates() bool {
+	return r.write.Effect == Creates && !r.idle && !r.tree.exists.Load()
+}
+
+// acceptLocked sequences one slice.
+func (p *Pipeline) acceptLocked(pt *part, s *request) {
+	c, t := &p.committer, s.tree
+	if s.write.cursor == nil && !s.idle {
+		t.counts.Accepted++
+		t.changed, pt.Write.receipt.Clock = c.next, pt.id
+		p.writers.wrote(p.nagging(s.caller()), c.began)
+		if p.feeds.Wrote(t.id(), pt.first, pt.id, c.began); !c.draft.Empty() && !s.usage.Planned() {
+			c.draft.Admit(t.id(), &s.usage)
+		}
+	}
+	if s.creates() {
+		p.createLocked(t)
+	}
+}
+
+// weighCreation adds to a verdict what the tenant's limits say of one more tree, after some others.
+func (t *tree) weighCreation(v *quota.Verdict, others int64) {
 	if t.tenant != nil {
-		v.Weigh(&t.tenant.rules.Load().Limits, true, quota.Trees, t.tenant.trees, 1, quota.Exact)
+		v.Weigh(&t.tenant.rules.Load().Limits, true, quota.Trees, t.tenant.trees, others+1, quota.Exact)
 	}
 }
 

@@ -25,8 +25,12 @@ const (
 // changed nothing.
 type change func() (enact func(), err error)
 
-func (p *Pipeline) submitChange(ctx context.Context, name string, noWait bool, c change) error {
-	_, err := p.Submit(ctx, NewHandle(name), &Write{Cost: batch.Cost(2, int64(len(name))), NoWait: noWait, change: c})
+func changing(name string, c change) *Write {
+	return &Write{Cost: batch.Cost(2, int64(len(name))), change: c}
+}
+
+func (p *Pipeline) submitChange(ctx context.Context, name string, c change) error {
+	_, err := p.Submit(ctx, NewHandle(name), changing(name, c))
 	return err
 }
 
@@ -71,7 +75,7 @@ func (p *Pipeline) EditRules(ctx context.Context, s Subject, create bool, edit E
 	} else if s.Tenant != "" {
 		c = func() (func(), error) { return p.editTenantLocked(s.Tenant, create, edit), nil }
 	}
-	return p.submitChange(ctx, name, false, c)
+	return p.submitChange(ctx, name, c)
 }
 
 // AwaitCaps returns once a subject's limits on keys and bytes apply to every write that
@@ -82,7 +86,7 @@ func (p *Pipeline) AwaitCaps(ctx context.Context, s Subject) error {
 	aloft := p.flight.aloft
 	p.mu.Unlock()
 	if err == nil && aloft { // That group may have been judged before the count ended.
-		err = p.submitChange(ctx, "", false, func() (func(), error) { return nil, nil })
+		err = p.submitChange(ctx, "", func() (func(), error) { return nil, nil })
 	}
 	if err != nil {
 		return fmt.Errorf("%w: the limit is stored, and applies once usage has been counted: %w", fault.ErrOutcomeUnknown, err)
@@ -119,7 +123,7 @@ func (p *Pipeline) ensureLocked(name string, t *tree) error {
 	}
 	var v quota.Verdict
 	c := caller{name, t, t.tenant}
-	if t.weighCreation(&v); v.Refused {
+	if t.weighCreation(&v, 0); v.Refused {
 		return p.exceeded(c, v.Breach)
 	}
 	if err := p.trees.numberLocked(t); err != nil {

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/lattice-kv/lattice/internal/admit"
+	"github.com/lattice-kv/lattice/internal/batch"
+	"github.com/lattice-kv/lattice/internal/decide"
 	"github.com/lattice-kv/lattice/internal/fault"
 	"github.com/lattice-kv/lattice/internal/quota"
 	"github.com/lattice-kv/lattice/internal/saturation"
@@ -15,53 +17,86 @@ import (
 // matches ErrOutcomeUnknown means that it may yet land; any other, that it never
 // will. Either way Submit has finished with the write's memory.
 func (p *Pipeline) Submit(ctx context.Context, h *Handle, w *Write) (Receipt, error) {
+	return p.submit(ctx, p.newRequest(h, w))
+}
+
+func (p *Pipeline) newRequest(h *Handle, w *Write) *request {
+	r := p.requests.Get().(*request)
+	r.write, r.handle, r.usage.Ops = *w, h, r
+	if w.Effect == Creates {
+		r.usage.Gross = quota.Tally{Keys: int64(r.Len()), Bytes: batch.Size(r.Len(), w.Cost)}
+	}
+	if w.Terms != nil && r.scene == nil {
+		r.scene = new(decide.Scene)
+	}
+	return r
+}
+
+func (p *Pipeline) free(r *request) {
+	for r != nil {
+		next := r.next
+		if r.write.Terms != nil {
+			r.scene.Reset()
+		}
+		*r = request{answer: r.answer, scene: r.scene, usage: r.usage.Emptied()}
+		p.requests.Put(r)
+		r = next
+	}
+}
+
+func (p *Pipeline) submit(ctx context.Context, r *request) (Receipt, error) {
+	defer p.free(r)
 	if err := ctx.Err(); err != nil {
 		return Receipt{}, err
 	}
 	now := p.now()
-	r := p.requests.Get().(*request)
-	r.write, r.name, r.usage.Ops = *w, h.Name, r
-	if w.Effect == Creates {
-		r.usage.Gross = quota.Tally{Keys: int64(r.Len()), Bytes: r.size()}
-	}
-	r.call = admit.Call{Arrived: now, Since: now, Deadline: Never, Batch: w.Ops != nil}
+	r.call = admit.Call{Arrived: now, Since: now, Deadline: Never, Batch: r.write.Ops != nil}
 	if deadline, ok := ctx.Deadline(); ok {
 		r.call.Deadline = now + min(time.Until(deadline), Never)
 	}
 
-	err := p.try(ctx, r, h, now)
+	err := p.try(ctx, r, now)
 	for err == errAgain { //nolint:errorlint // It is never wrapped.
-		err = p.retry(ctx, r, h)
+		err = p.retry(ctx, r)
+	}
+	if r.write.Terms != nil {
+		err = p.conclude(r, err)
 	}
 	if err == nil && r.pace > 0 {
 		// Pacing comes after the write and not before it, so it keeps nothing from
 		// the log, holds no place in a queue, and can never fail the call.
 		_ = p.Sleep(ctx, now+r.pace-p.now())
 	}
-	if _, exceeded := errors.AsType[*Excess](err); (exceeded || errors.Is(err, fault.ErrPaused)) && !w.NoWait {
-		p.slowNagger(ctx, h, now)
+	if _, exceeded := errors.AsType[*Excess](err); (exceeded || errors.Is(err, fault.ErrPaused)) && !r.write.NoWait {
+		p.slowNagger(ctx, r.handle, now)
 	}
-	receipt := r.receipt
-	*r = request{answer: r.answer, usage: r.usage.Emptied()}
-	p.requests.Put(r)
-	return receipt, err
+	return r.receipt, err
 }
 
-func (p *Pipeline) try(ctx context.Context, r *request, h *Handle, now time.Duration) error {
-	if t := p.trees.find(h); t != nil && t.account.Load() != nil && !r.write.control() {
-		if err := p.vet(ctx, r, h); err != nil {
+func (p *Pipeline) try(ctx context.Context, r *request, now time.Duration) (err error) {
+	mayWrite := true
+	if r.write.Terms != nil {
+		if mayWrite, err = p.rehearse(ctx, r); err != nil || r.stage == answered {
 			return err
 		}
 		now = p.now()
 	}
-	if err := p.enqueue(r, h, now); err != nil {
+	for s := range r.slices() {
+		if t := p.trees.find(s.handle); mayWrite && t != nil && t.account.Load() != nil && !r.write.control() {
+			if err := p.vet(ctx, r, s); err != nil {
+				return err
+			}
+			now = p.now()
+		}
+	}
+	if err := p.enqueue(r, now); err != nil {
 		return err
 	}
 	return p.await(ctx, r)
 }
 
 // retry tries a request that has been sent back, unless its time is up.
-func (p *Pipeline) retry(ctx context.Context, r *request, h *Handle) error {
+func (p *Pipeline) retry(ctx context.Context, r *request) error {
 	err := ctx.Err()
 	p.mu.Lock()
 	now := p.now()
@@ -69,31 +104,43 @@ func (p *Pipeline) retry(ctx context.Context, r *request, h *Handle) error {
 		err = p.refuseLocked(r, source, now)
 	}
 	p.mu.Unlock()
-	if r.attempt = (attempt{}); err != nil {
+	for s := range r.slices() {
+		s.attempt = attempt{}
+	}
+	if err != nil {
 		return err
 	}
-	return p.try(ctx, r, h, now)
+	return p.try(ctx, r, now)
 }
 
-func (p *Pipeline) enqueue(r *request, h *Handle, now time.Duration) (err error) {
+func (p *Pipeline) enqueue(r *request, now time.Duration) (err error) {
+	l := r.load()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.closed {
 		return fault.ErrClosed
 	}
-	if h.tenant != "" && !r.write.control() {
-		if err := p.screenLocked(r, p.trees.caller(h)); err != nil {
-			return err
+	if r.handle.tenant != "" && !r.write.control() {
+		for s := range r.slices() {
+			if err := p.screenLocked(&s.write, l, p.trees.caller(s.handle)); err != nil {
+				return err
+			}
 		}
 	}
 	if r.tree = &p.trees.unnamed; r.write.change == nil {
-		if r.tree, err = p.forWriteLocked(h); err != nil {
+		if r.tree, err = p.forWriteLocked(r.handle); err != nil {
 			return err
 		}
 	}
-	if err := p.chargeLocked(r, now); err != nil {
+	if r.next != nil {
+		if err := p.spreadLocked(r); err != nil {
+			return err
+		}
+	}
+	if err := p.chargeLocked(r, l, now); err != nil {
 		return err
 	}
+	r.ticket.Write, r.ticket.Cost, r.ticket.Shrinks, r.ticket.Yields = r, l.cost, !l.grows, r.write.Bulk
 	if err := p.offerLocked(r, now); err != nil {
 		p.refundLocked(r)
 		return err
@@ -104,7 +151,6 @@ func (p *Pipeline) enqueue(r *request, h *Handle, now time.Duration) (err error)
 func (p *Pipeline) offerLocked(r *request, now time.Duration) error {
 	t, policy := r.tree, r.tree.policy
 	r.call.NoWait = r.noWait()
-	r.ticket.Write, r.ticket.Cost, r.ticket.Shrinks = r, r.write.Cost, r.write.Effect != Creates
 	lane, terms := &t.lane, admit.Terms{
 		Now: now, Patience: policy.Budgets.Patience(&r.call), Hurried: r.call.Deadline != Never, LaneCount: policy.MaxPendingBatches,
 	}
@@ -130,7 +176,7 @@ func (p *Pipeline) offerLocked(r *request, now time.Duration) error {
 	}
 
 	if t.verdict.State == saturation.Throttled && terms.Patience > 0 && !r.write.control() {
-		if r.pace = min(t.verdict.Pace(policy.ThrottledPace, r.write.Cost, r.ticket.Shrinks), terms.Patience); r.pace > 0 {
+		if r.pace = min(t.verdict.Pace(policy.ThrottledPace, r.ticket.Cost, r.ticket.Shrinks), terms.Patience); r.pace > 0 {
 			t.counts.Paced++
 		}
 	}
@@ -173,9 +219,22 @@ func (p *Pipeline) await(ctx context.Context, r *request) (err error) {
 	return err
 }
 
+// linger is how long a bulk chunk that has been sequenced outstays its context, so that
+// its job knows how far it got.
+const linger = time.Second
+
 // leave is the one step that decides between cancelled and sequenced.
 func (p *Pipeline) leave(r *request, cause error) error {
 	p.mu.Lock()
+	if r.stage == sequenced && r.write.Bulk {
+		p.mu.Unlock()
+		select {
+		case err := <-r.answer:
+			return err
+		case <-time.After(linger):
+		}
+		p.mu.Lock()
+	}
 	switch r.stage {
 	case queued:
 		p.queue.Remove(&r.ticket)

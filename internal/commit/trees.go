@@ -46,6 +46,7 @@ type tree struct {
 	waiters    list.List // of *waiter
 	watchers   []*notify.Mailbox
 	record     wal.Position  // the last that it had a write in
+	changed    wal.Position  // and the last in which one changed it
 	aliases    []*tree       // that point at it
 	turned     chan struct{} // if somebody is reading an alias's feed: closed when it is swapped
 	counting   int           // how many of its writes are waiting for a count
@@ -209,7 +210,7 @@ func (g *registry) stirAllLocked() {
 // reports whether it did. If the tree does not exist either, it is forgotten.
 func (p *Pipeline) restLocked(t *tree) bool {
 	g := &p.trees
-	inUse := !t.lane.Idle() || t.waiters.Len() > 0 || t.counting > 0 || !p.control.Idle() && !t.exists.Load() ||
+	inUse := !t.lane.Idle() || t.lane.Visited() || t.waiters.Len() > 0 || t.counting > 0 || !p.control.Idle() && !t.exists.Load() ||
 		p.aloftLocked(t.record) || t.policy != p.cfg.Policy || t.lag > g.unnamed.lag
 	kept := t.exists.Load() || len(t.watchers) > 0 || t.target.Load() != nil || len(t.aliases) > 0
 	switch {

@@ -9,31 +9,33 @@ import (
 	"github.com/lattice-kv/lattice/internal/usage"
 )
 
-// vet judges a write against the caps on keys and bytes, on its caller's goroutine, so
+// vet judges a slice of a write against the caps on keys and bytes, on its caller's goroutine, so
 // that the committer never waits for the disk and need not hear of most refusals.
-func (p *Pipeline) vet(ctx context.Context, r *request, h *Handle) error {
+func (p *Pipeline) vet(ctx context.Context, r, s *request) error {
 	for {
-		if r.tree = p.trees.find(h); r.tree == nil {
+		for each := range r.slices() {
+			each.tree, each.usage.Account = &p.trees.unnamed, nil
+			if t := p.trees.find(each.handle); t != nil {
+				each.tree, each.usage.Account = t, t.account.Load()
+			}
+		}
+		if tn := s.tree.tenant; s.usage.Account == nil || tn != nil && tn.rules.Load().Paused {
 			return nil
 		}
-		a, tn := r.tree.account.Load(), r.tree.tenant
-		if a == nil || tn != nil && tn.rules.Load().Paused {
-			return nil
-		}
-		v, progress, err := p.usage.Vet(ctx, a, &r.usage)
+		v, progress, err := p.usage.Vet(ctx, &s.usage)
 		switch {
 		case err != nil:
 			return err
 		case v.Refused:
-			return p.exceeded(r.caller(), v.Breach)
-		case !v.Undecided(r.usage.Lenient):
+			return p.exceeded(s.caller(), v.Breach)
+		case !v.Undecided(s.usage.Lenient):
 			return nil
 		}
 		source, err := p.awaitCount(ctx, r, progress)
 		switch {
 		case source == 0 && err == nil:
 		case !v.Doubtful && ctx.Err() == nil:
-			r.usage.Lenient = true // An advisory limit fails no write.
+			s.usage.Lenient = true // An advisory limit fails no write.
 		case err != nil:
 			return err
 		default:
@@ -51,7 +53,7 @@ const smallWrite = 16 << 10
 // awaitCount waits for progress with a count, or returns the limit that prevents that.
 // Those who wait are bounded like those who queue, and leave half of their time for it.
 func (p *Pipeline) awaitCount(ctx context.Context, r *request, progress *usage.Progress) (admit.Source, error) {
-	t, cost := r.tree, r.write.Cost
+	t, cost := r.tree, r.load().cost
 	p.mu.Lock()
 	r.call.NoWait = r.noWait()
 	end, source := t.policy.Budgets.End(&r.call, 0, false, true)

@@ -9,10 +9,11 @@ import (
 
 	"github.com/lattice-kv/lattice/internal/batch"
 	"github.com/lattice-kv/lattice/internal/fault"
+	"github.com/lattice-kv/lattice/internal/mergeable"
 	"github.com/lattice-kv/lattice/wal"
 )
 
-// A Batch is one write to a tree. Its memory is the caller's.
+// A Batch is one write to a tree. An op that has a type has a state, or a patch. Its memory is the caller's.
 type Batch struct {
 	Ops []batch.Op
 	// Place is just past it.
@@ -65,6 +66,9 @@ func (r *Reader) Next(ctx context.Context) (batches []Batch, err error) {
 			batches[n-1].Ops = append(batches[n-1].Ops, op)
 		}
 	})
+	for i := 0; i < len(batches) && err == nil; i++ {
+		batches[i].Ops, err = mergeable.Gather(batches[i].Ops)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: log record %d: %w", fault.ErrCorrupt, at, err)
 	}

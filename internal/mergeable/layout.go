@@ -24,7 +24,8 @@ import (
 // place in that batch.
 type ID [12]byte
 
-func newID(clock uint64, op int) (id ID) {
+// NewID returns the id of a head that an op creates.
+func NewID(clock uint64, op int) (id ID) {
 	binary.BigEndian.PutUint64(id[:], clock)
 	binary.BigEndian.PutUint32(id[8:], uint32(op))
 	return id
@@ -50,8 +51,8 @@ func ParseHead(value []byte) Head {
 	}
 }
 
-// appendTo appends all but the state.
-func (h *Head) appendTo(b []byte) []byte {
+// Append appends all but the state.
+func (h *Head) Append(b []byte) []byte {
 	b = append(binary.LittleEndian.AppendUint32(b, uint32(h.Size)), h.ID[:]...)
 	return binary.LittleEndian.AppendUint32(b, uint32(h.Fields))
 }

@@ -75,16 +75,13 @@ func (v *Verdict) Undecided(lenient bool) bool {
 	return !v.Refused && (v.Doubtful || v.AdviceDoubtful && !lenient)
 }
 
-// Judge judges a batch's change, which is known with some certainty, against its
-// tree's standing and then its tenant's.
-func Judge(change Tally, c Certainty, tree, tenant *Standing) (v Verdict) {
-	for _, s := range [...]*Standing{tree, tenant} {
-		if s.Limits != nil {
-			v.Weigh(s.Limits, s == tenant, Keys, s.Used.Keys, change.Keys, min(c, s.Certainty))
-			v.Weigh(s.Limits, s == tenant, Bytes, s.Used.Bytes, change.Bytes, min(c, s.Certainty))
-		}
+// Judge weighs a batch's change, which is known with some certainty, against the standing
+// of its tree or its tenant.
+func (v *Verdict) Judge(s *Standing, ofTenant bool, change Tally, c Certainty) {
+	if s.Limits != nil {
+		v.Weigh(s.Limits, ofTenant, Keys, s.Used.Keys, change.Keys, min(c, s.Certainty))
+		v.Weigh(s.Limits, ofTenant, Bytes, s.Used.Bytes, change.Bytes, min(c, s.Certainty))
 	}
-	return v
 }
 
 // Within reports whether usage is no more than some fraction of every limit.

@@ -21,7 +21,8 @@ func TestOnlyExactGrowthPastALimitIsRefused(t *testing.T) {
 		"a bound past both":     {9, 2, AtMost, Verdict{Doubtful: true, AdviceDoubtful: true}},
 		"no figure":             {0, 1, Unknown, Verdict{Doubtful: true, AdviceDoubtful: true}},
 	} {
-		got := Judge(Tally{Keys: c.more, Bytes: 1 << 40}, Exact, &Standing{&l, Tally{Keys: c.used}, c.certainty}, &Standing{})
+		var got Verdict
+		got.Judge(&Standing{&l, Tally{Keys: c.used}, c.certainty}, false, Tally{Keys: c.more, Bytes: 1 << 40}, Exact)
 		if got != c.want {
 			t.Errorf("%s: got %+v, want %+v", name, got, c.want)
 		}
@@ -35,7 +36,9 @@ func TestATreesLimitIsNamedBeforeItsTenantsUnlessItIsInDoubt(t *testing.T) {
 	l := None()
 	l.Enforced[Bytes] = 10
 	for certainty, ofTenant := range map[Certainty]bool{Exact: false, AtMost: true} {
-		v := Judge(Tally{Bytes: 1}, Exact, &Standing{&l, Tally{Bytes: 10}, certainty}, &Standing{&l, Tally{Bytes: 10}, Exact})
+		var v Verdict
+		v.Judge(&Standing{&l, Tally{Bytes: 10}, certainty}, false, Tally{Bytes: 1}, Exact)
+		v.Judge(&Standing{&l, Tally{Bytes: 10}, Exact}, true, Tally{Bytes: 1}, Exact)
 		if !v.Refused || v.Breach.OfTenant != ofTenant || v.Breach.Dimension != Bytes || v.Undecided(false) {
 			t.Errorf("with certainty %d: %+v", certainty, v)
 		}

@@ -60,13 +60,16 @@ func (t Timing) slowRun(run int, threshold time.Duration) int {
 
 // A Stopwatch gathers a Timing. The zero value is ready.
 type Stopwatch struct {
-	timing  Timing
-	running bool
-	began   time.Duration
+	timing             Timing
+	running            bool
+	began, beganBefore time.Duration
 }
 
 // Begin notes the start of an operation.
-func (s *Stopwatch) Begin(now time.Duration) { s.running, s.began = true, now }
+func (s *Stopwatch) Begin(now time.Duration) { s.running, s.began, s.beganBefore = true, now, s.began }
+
+// Cancel undoes Begin.
+func (s *Stopwatch) Cancel() { s.running, s.began = false, s.beganBefore }
 
 // Began returns when the last operation began, and whether it is under way.
 func (s *Stopwatch) Began() (at time.Duration, running bool) { return s.began, s.running }

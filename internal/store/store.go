@@ -55,6 +55,7 @@ type Store struct {
 	// inUse is read-locked during each read. Close takes it and keeps it.
 	inUse sync.RWMutex
 	scans scans
+	aside chan struct{} // has a token for each read that is made aside
 }
 
 // A view is the arenas that lie over the tables. It is immutable.
@@ -70,7 +71,7 @@ type view struct {
 // Open opens the store in a directory that the caller has locked, and returns
 // its pin. The caller replays the log from there, and then calls Start.
 func Open(cfg Config) (*Store, table.Pin, error) {
-	s := &Store{cfg: cfg, scratch: cfg.FS.PathJoin(cfg.Dir, "scratch")}
+	s := &Store{cfg: cfg, scratch: cfg.FS.PathJoin(cfg.Dir, "scratch"), aside: make(chan struct{}, maxAside)}
 	if err := cfg.FS.RemoveAll(s.scratch); err != nil {
 		return nil, table.Pin{}, err
 	}

@@ -41,8 +41,6 @@ type Book struct {
 	clock *expiry.Clock
 	nodes *btree.FreeListG[lot]
 	wake  chan struct{} // for the settler
-	// lookups has a token for each that is being made for a caller.
-	lookups chan struct{}
 
 	// reading is held, before mu, while debts are paid and while a job opens its scan.
 	// Neither may overlap the loading of the arena that it is from.
@@ -73,7 +71,7 @@ type settler struct {
 func Open(cfg Config) (*Book, error) {
 	b := &Book{
 		cfg: cfg, clock: cfg.Store.Clock(), nodes: btree.NewFreeListG[lot](btree.DefaultFreeListSize),
-		wake: make(chan struct{}, 1), lookups: make(chan struct{}, maxLookups), accounts: map[batch.TreeID]*Account{},
+		wake: make(chan struct{}, 1), accounts: map[batch.TreeID]*Account{},
 	}
 	b.settler.jobs = map[*job]*Account{}
 	_, b.arena = cfg.Store.Arenas()

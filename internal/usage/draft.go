@@ -85,7 +85,7 @@ func (d *Draft) Update(tree batch.TreeID, w *Write) { w.updatePlan(tree, d.book.
 // Judge judges a write against everything before it.
 func (d *Draft) Judge(tree batch.TreeID, w *Write) quota.Verdict {
 	if p := d.pages[tree]; p != nil {
-		return w.judge(&p.tree, p.tenant, d.now)
+		return w.judge(byPlan, &p.tree, p.tenant, d.now)
 	}
 	return quota.Verdict{}
 }

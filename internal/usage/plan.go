@@ -1,7 +1,6 @@
 package usage
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -10,9 +9,15 @@ import (
 	"github.com/lattice-kv/lattice/internal/store"
 )
 
-// A Write is a batch that is to be judged.
+// A Write is a batch that is to be judged, or one tree's slice of it.
 type Write struct {
 	Ops batch.Ops
+	// Account is its tree's, when it is vetted.
+	Account *Account
+	// Next is the batch's next slice. Its tenant's limits judge them all together, with the
+	// first. The others have Follows set.
+	Next    *Write
+	Follows bool
 	// Gross is the most that it can add: every key new, and nothing replaced.
 	Gross quota.Tally
 	// Doubted says that its Gross has proved not to be enough to go by.
@@ -112,7 +117,18 @@ func lastOfEachKey(ops batch.Ops) []step {
 	for i := range steps {
 		steps[i] = step{op: i, key: ops.At(i).Key}
 	}
-	slices.SortFunc(steps, func(a, b step) int { return cmp.Or(strings.Compare(a.key, b.key), b.op-a.op) })
+	rank := func(s step) int { // An op that is skipped stands for its key only if all are.
+		if ops.At(s.op).Kind == batch.Skip {
+			return s.op - len(steps)
+		}
+		return s.op
+	}
+	slices.SortFunc(steps, func(a, b step) int {
+		if a.key != b.key {
+			return strings.Compare(a.key, b.key)
+		}
+		return rank(b) - rank(a)
+	})
 	return slices.CompactFunc(steps, func(a, b step) bool { return a.key == b.key })
 }
 
@@ -129,18 +145,37 @@ func (w *Write) updatePlan(tree batch.TreeID, m store.Moment) {
 // each passes each key's old footprint to count with a sign of -1, and its new one with +1.
 func (w *Write) each(count func(f batch.Footprint, sign int64)) {
 	for _, step := range w.plan.steps {
-		op := w.Ops.At(step.op)
-		count(step.old, -1)
-		count(op.Footprint(), +1)
+		if op := w.Ops.At(step.op); op.Kind != batch.Skip {
+			count(step.old, -1)
+			count(op.Footprint(), +1)
+		}
 	}
 }
 
-// judge judges the write by its plan if it has one, and otherwise by its Gross.
-func (w *Write) judge(tree, tenant *quota.Standing, now int64) quota.Verdict {
+// A measure is what a write adds.
+type measure func(w *Write, now int64) (quota.Tally, quota.Certainty)
+
+func byGross(w *Write, _ int64) (quota.Tally, quota.Certainty) { return w.Gross, quota.AtMost }
+
+// byPlan is byGross for a write that has none.
+func byPlan(w *Write, now int64) (net quota.Tally, _ quota.Certainty) {
 	if !w.Planned() {
-		return quota.Judge(w.Gross, quota.AtMost, tree, tenant)
+		return byGross(w, now)
 	}
-	var net quota.Tally
 	w.each(func(f batch.Footprint, sign int64) { net = net.Plus(TallyOf(f, sign, now)) })
-	return quota.Judge(net, quota.Exact, tree, tenant)
+	return net, quota.Exact
+}
+
+// judge judges the write against its tree's standing, and then its tenant's.
+func (w *Write) judge(by measure, tree, tenant *quota.Standing, now int64) (v quota.Verdict) {
+	change, c := by(w, now)
+	if v.Judge(tree, false, change, c); w.Follows || tenant.Limits == nil {
+		return v
+	}
+	for next := w.Next; next != nil; next = next.Next {
+		more, certainty := by(next, now)
+		change, c = change.Plus(more), min(c, certainty)
+	}
+	v.Judge(tenant, true, change, c)
+	return v
 }

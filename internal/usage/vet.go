@@ -21,7 +21,8 @@ const (
 // Vet judges a write against what is durable, on its caller's goroutine. Near a limit
 // it gives the write a plan, so that the committer can judge it again without I/O.
 // If the verdict is undecided, the write should be vetted again after some progress.
-func (b *Book) Vet(ctx context.Context, a *Account, w *Write) (v quota.Verdict, _ *Progress, err error) {
+func (b *Book) Vet(ctx context.Context, w *Write) (v quota.Verdict, _ *Progress, err error) {
+	a := w.Account
 	if w.Gross.Keys == 0 && w.Ops.At(0).Kind == batch.DeleteRange {
 		v, progress := b.vetRangeDelete(a)
 		return v, progress, nil
@@ -30,7 +31,11 @@ func (b *Book) Vet(ctx context.Context, a *Account, w *Write) (v quota.Verdict, 
 		b.mu.Lock()
 		now, scope := b.clock.Now(), a.widest()
 		tree, tenant := a.standings(now)
-		v = quota.Judge(w.Gross, quota.AtMost, &tree, &tenant)
+		v = w.judge(byGross, &tree, &tenant, now)
+		if tenant.Limits != nil && !w.accounted() {
+			b.mu.Unlock()
+			return quota.Verdict{}, nil, nil // The committer opens the rest.
+		}
 		tight := now < max(a.own.tightUntil, scope.tightUntil) || a.wanted && !a.counting()
 		if needless := !v.Undecided(w.Lenient) && !w.Doubted && !tight; needless || a.closed {
 			b.mu.Unlock()
@@ -44,20 +49,18 @@ func (b *Book) Vet(ctx context.Context, a *Account, w *Write) (v quota.Verdict, 
 		moment := b.cfg.Store.Published()
 		b.mu.Unlock()
 
-		if w.updatePlan(a.tree, moment); !w.Planned() {
-			if err := b.makePlan(ctx, w, a.tree, moment); err != nil && (v.Doubtful || ctx.Err() != nil) {
-				return quota.Verdict{}, nil, err
-			} else if err != nil {
-				w.Lenient = true
-				return quota.Verdict{}, nil, nil //nolint:nilerr // No enforced limit needed the plan.
-			}
-		}
-		if !w.Planned() {
+		switch planned, err := b.planAll(ctx, w, tenant.Limits != nil && !w.Follows, moment); {
+		case err != nil && (v.Doubtful || ctx.Err() != nil):
+			return quota.Verdict{}, nil, err
+		case err != nil:
+			w.Lenient = true
+			return quota.Verdict{}, nil, nil //nolint:nilerr // No enforced limit needed the plan.
+		case !planned:
 			continue
 		}
-		if v = w.judge(&tree, &tenant, now); v.Undecided(w.Lenient) {
+		if v = w.judge(byPlan, &tree, &tenant, now); v.Undecided(w.Lenient) {
 			// The tenant's other trees are left alone if they cannot change the verdict.
-			if of := w.judge(&quota.Standing{}, &tenant, now); !of.Undecided(w.Lenient) {
+			if of := w.judge(byPlan, &quota.Standing{}, &tenant, now); !of.Undecided(w.Lenient) {
 				scope = &a.own
 			}
 			b.mu.Lock()
@@ -67,6 +70,9 @@ func (b *Book) Vet(ctx context.Context, a *Account, w *Write) (v quota.Verdict, 
 		return v, progress, nil
 	}
 }
+
+// accounted reports whether all the slices from this one on have accounts.
+func (w *Write) accounted() bool { return w == nil || w.Account != nil && w.Next.accounted() }
 
 // vetRangeDelete keeps range deletes from outrunning the jobs that they make. Like a doubt
 // about an advisory limit, that may delay a write and never fails one.

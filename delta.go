@@ -1,0 +1,102 @@
+package lattice
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/lattice-kv/lattice/crdt"
+	"github.com/lattice-kv/lattice/internal/batch"
+	"github.com/lattice-kv/lattice/internal/commit"
+	"github.com/lattice-kv/lattice/internal/decide"
+	"github.com/lattice-kv/lattice/internal/mergeable/edit"
+)
+
+// A KeyDelta is a delta for the CRDT under a key.
+type KeyDelta struct {
+	Key   string
+	Delta crdt.Delta
+}
+
+// ApplyDelta changes the CRDT under a key, and creates it if there is none. It never conflicts
+// with another writer. If the key holds something else the error is [ErrWrongType].
+//
+// A CRDT is one entry. Its value is its encoded state, which is what limits count, and it is
+// deleted and expires as a whole. A delta restarts its time if the write or the tree has a TTL, and
+// otherwise leaves its deadline alone. So does one that only removes.
+func (t *Tree) ApplyDelta(ctx context.Context, key string, d crdt.Delta, opts ...WriteOption) error {
+	_, err := t.apply(ctx, []KeyDelta{{key, d}}, false, merged(opts))
+	return err
+}
+
+// ApplyDeltaMany applies all the deltas, in order, or none.
+func (t *Tree) ApplyDeltaMany(ctx context.Context, deltas []KeyDelta, opts ...WriteOption) error {
+	_, err := t.apply(ctx, deltas, false, merged(opts))
+	return err
+}
+
+// A deltaBatch is the ops and the terms of some deltas, in one allocation if there is one delta.
+type deltaBatch struct {
+	terms  decide.Terms
+	editor edit.Deltas
+	one    [1]edit.Change
+}
+
+func (t *Tree) apply(ctx context.Context, deltas []KeyDelta, counts bool, o WriteOption) ([]byte, error) {
+	w, err := checkDeltas(deltas)
+	if err != nil || len(deltas) == 0 {
+		return nil, cmp.Or(err, t.db.usable(ctx))
+	}
+	b := &deltaBatch{editor: edit.Deltas{Origin: t.db.dir.origin, Counts: counts}}
+	e := &b.editor
+	e.Changes, b.terms.Editor, w.Ops, w.Terms = b.one[:0], e, e, &b.terms
+	for _, d := range deltas {
+		e.Changes = append(e.Changes, edit.Change{Key: d.Key, Delta: d.Delta})
+	}
+	describe := func(f *fingerprint) {
+		for _, d := range deltas {
+			f.add(d.Key, d.Delta.Field, fmt.Sprint(d.Delta.Type, d.Delta.Remove, d.Delta.Amount, counts))
+		}
+	}
+	outcome, err := t.db.once(ctx, t.handle, o, describe, func(claim *commit.Claim) (outcome commit.Outcome, err error) {
+		err = t.contend(o, func() error {
+			for i := range e.Changes {
+				if c := &e.Changes[i]; edit.NeedsBasis(c.State) {
+					if c.Basis, err = t.basis(c.Key, c.State); err != nil {
+						return err
+					}
+				}
+			}
+			outcome, err = t.send(ctx, &w, o, claim)
+			return err
+		})
+		return outcome, err
+	})
+	return outcome.Result, err
+}
+
+// checkDeltas returns their write, but for its ops and terms.
+func checkDeltas(deltas []KeyDelta) (w commit.Write, _ error) {
+	if err := checkBatchSize(len(deltas), 0); err != nil {
+		return w, err
+	}
+	size := 0
+	for i := range deltas {
+		key, d := deltas[i].Key, &deltas[i].Delta
+		err := cmp.Or(d.Check(), checkEntry(key, d.Value), checkField(d.Field))
+		if err == nil && d.State != nil {
+			err = checkFields(d.State)
+		}
+		if err != nil && len(deltas) > 1 {
+			err = fmt.Errorf("%w (delta %d)", err, i)
+		}
+		if err != nil {
+			return w, err
+		}
+		if size += len(key) + d.Size(); !d.Remove {
+			w.Effect = commit.Creates
+		}
+	}
+	w.Cost = batch.Cost(len(deltas), int64(size))
+	return w, checkBatchSize(0, size)
+}

@@ -1,0 +1,134 @@
+package commit
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/lattice-kv/lattice/internal/batch"
+	"github.com/lattice-kv/lattice/internal/decide"
+	"github.com/lattice-kv/lattice/internal/fault"
+	"github.com/lattice-kv/lattice/internal/quota"
+	"github.com/lattice-kv/lattice/internal/store"
+	"github.com/lattice-kv/lattice/wal"
+)
+
+// decide decides all the slices of a write that has terms, as of a moment. The verdict is
+// what the terms have against it.
+func (p *Pipeline) decide(r *request, m store.Moment, clock uint64) (verdict error, informed bool) {
+	informed = true
+	for s := range r.slices() {
+		s.scene.Tree, s.scene.Clock = s.tree.id(), clock
+		err := s.scene.Decide(s.write.Terms, &s.write, p.cfg.Store, m)
+		if mismatch, ok := errors.AsType[*decide.Mismatch](err); ok {
+			mismatch.Tree = s.handle.Name
+		}
+		if informed = informed && !errors.Is(err, decide.ErrUninformed); verdict == nil {
+			verdict = err
+		}
+		if err == nil {
+			s.weigh()
+		}
+	}
+	return verdict, informed
+}
+
+// weigh finds what a slice that has been decided comes to.
+func (r *request) weigh() {
+	var gross quota.Tally
+	r.idle = true
+	for i := range r.Len() {
+		op := r.At(i)
+		if r.idle = r.idle && op.Kind == batch.Skip; op.Kind == batch.Set && r.write.Effect == Creates {
+			gross = gross.Plus(quota.Tally{Keys: 1, Bytes: int64(op.Footprint().Bytes)})
+		}
+	}
+	r.usage.Gross = gross
+}
+
+// writes reports whether some slice that has been decided has anything to log.
+func (r *request) writes() bool { return r != nil && (!r.idle || r.next.writes()) }
+
+// rehearse decides a write on its caller's goroutine, and fetches what the committer will need
+// to do so again. If nothing is to be written, and no write in flight could change that, the
+// request is answered.
+func (p *Pipeline) rehearse(ctx context.Context, r *request) (mayWrite bool, err error) {
+	// It takes three times to find a head and then its fields. If arenas go by too fast for
+	// that, the committer sends it back, and its budgets see to the rest.
+	for range 4 {
+		landed := wal.Position(p.landed.Load())
+		for s := range r.slices() {
+			s.tree = p.findOrUnnamed(s.handle)
+		}
+		verdict, informed := p.decide(r, p.cfg.Store.Published(), 1)
+		if !informed {
+			for s := range r.slices() {
+				if err := s.scene.Fetch(ctx); err != nil {
+					return false, err
+				}
+			}
+			continue
+		}
+		if mayWrite = verdict == nil && r.writes(); mayWrite {
+			for s := range r.slices() {
+				s.price()
+			}
+		} else if (verdict != nil || r.write.Claim == nil) && p.undisturbed(r, landed) {
+			r.stage, r.onlyRead = answered, true
+			return false, verdict
+		}
+		break
+	}
+	return mayWrite, nil
+}
+
+func (p *Pipeline) findOrUnnamed(h *Handle) *tree {
+	if t := p.trees.find(h); t != nil {
+		return t
+	}
+	return &p.trees.unnamed
+}
+
+// price has an edited slice cost what it would now log.
+func (r *request) price() {
+	if r.write.edited() {
+		r.write.Cost = 0
+		for _, op := range r.scene.Ops {
+			r.write.Cost += op.Cost()
+		}
+	}
+}
+
+// undisturbed reports whether nothing has been sequenced for a request's trees from some
+// record on, and its names still lead to them.
+func (p *Pipeline) undisturbed(r *request, since wal.Position) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for s := range r.slices() {
+		if p.closed || s.tree.changed >= since || p.findOrUnnamed(s.handle) != s.tree || s.tree.id() != s.scene.Tree {
+			return false
+		}
+	}
+	return true
+}
+
+// settle decides a write against everything before it, and returns the verdict.
+func (p *Pipeline) settle(r *request, clock uint64) error {
+	verdict, informed := p.decide(r, p.cfg.Store.Applied(), clock)
+	if !informed {
+		return errAgain
+	}
+	return verdict
+}
+
+// conclude ends a write that has terms. One that came to nothing is charged as a read.
+func (p *Pipeline) conclude(r *request, err error) error {
+	if err == nil && r.write.edited() {
+		r.receipt.Result = bytes.Clone(r.scene.Result)
+	}
+	if r.onlyRead && !errors.Is(err, fault.ErrOutcomeUnknown) {
+		return cmp.Or(p.ChargeRead(r.handle, r.load().ops), err)
+	}
+	return err
+}
