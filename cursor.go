@@ -1,6 +1,7 @@
 package lattice
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -49,8 +50,10 @@ type Mutation struct {
 	Type  crdt.Type
 	// TTL is what was left to a set when it was read: zero if it never expires, and a
 	// nanosecond if it has. Expiry itself is not in the feed.
-	TTL   time.Duration
-	Range Range // of a range delete: From and To
+	TTL time.Duration
+	// Version is what a set or a patch leaves its key at: that of the batch, unless a merge copied it.
+	Version Version
+	Range   Range // of a range delete: From and To
 }
 
 // MutationKind says what a Mutation does.
@@ -142,6 +145,9 @@ func (c *Cursor) batch(tree string, b feed.Batch) Batch {
 	mutations := make([]Mutation, len(b.Ops))
 	for i, op := range b.Ops {
 		mutations[i] = Mutation{Kind: MutationKind(op.Kind), Key: op.Key, Value: op.Value, Type: op.Type}
+		if op.Kind == batch.Set || op.Kind == batch.Patch {
+			mutations[i].Version = db.version(cmp.Or(op.Clock, b.Place.After))
+		}
 		if op.Deadline != 0 {
 			mutations[i].TTL = db.timeLeft(op.Deadline)
 		} else if op.Kind == batch.DeleteRange {
