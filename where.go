@@ -48,7 +48,7 @@ func (t *Tree) ask(ctx context.Context, p test, e *store.Entry) (yes bool, err e
 	if e.Clock == 0 {
 		return p(Entry{Key: e.Key})
 	}
-	return p(t.db.entry(e))
+	return p(t.entry(e))
 }
 
 // current reads a key for a write, which is what is charged. If it has no value, the clock is zero.
