@@ -19,7 +19,10 @@ func newGetCommand() *cobra.Command {
 		Long: `Print the value of a key, and a newline.
 
 A pipe or a file gets the exact bytes. A terminal gets a quoted string if the
-value is binary or holds control characters.`,
+value is binary or holds control characters.
+
+A counter is printed as a number, a set or a multi-value register as ["a","b"],
+and a map as {"field":"value"}.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return s.withTree(cmd, args[0], func(ctx context.Context, tree *lattice.Tree) error {
 				entry, err := tree.GetEntry(ctx, args[1])
@@ -30,9 +33,12 @@ value is binary or holds control characters.`,
 				}
 				out := cmd.OutOrStdout()
 				if asJSON {
-					return printJSON(out, newEntryJSON(entry))
+					return printEntryJSON(out, entry)
 				}
-				value := string(entry.Value)
+				value, err := valueText(entry)
+				if err != nil {
+					return err
+				}
 				if isTerminal(out) {
 					value = paragraph(value)
 				}

@@ -4,11 +4,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"math/big"
 	"strings"
 	"time"
 	"unicode/utf8"
 
 	"github.com/lattice-kv/lattice"
+	"github.com/lattice-kv/lattice/crdt"
 )
 
 // The types here are the output of --json. Scripts rely on them: add fields,
@@ -19,13 +21,21 @@ type object interface {
 	entryJSON | countJSON | treeJSON | ttlJSON | tenantJSON | quotaJSON | importJSON
 }
 
-// entryJSON carries a key or value as a string if it is UTF-8, else in base64.
-type entryJSON struct {
+// pairJSON carries a key or value as a string if it is UTF-8, else in base64.
+type pairJSON struct {
 	Key         *string `json:"key,omitempty"`
 	KeyBase64   []byte  `json:"key_base64,omitempty"`
 	Value       *string `json:"value,omitempty"`
 	ValueBase64 []byte  `json:"value_base64,omitempty"`
-	Version     string  `json:"version"`
+}
+
+type entryJSON struct {
+	pairJSON
+	// A CRDT has a type. Unless it is a register, it has a count or items in place of a value.
+	Type    string     `json:"type,omitempty"`
+	Count   *big.Int   `json:"count,omitempty"`
+	Items   []pairJSON `json:"items,omitzero"`
+	Version string     `json:"version"`
 	// An entry that never expires has neither of these.
 	ExpiresAt  time.Time `json:"expires_at,omitzero"`
 	TTLSeconds float64   `json:"ttl_seconds,omitempty"`
@@ -74,23 +84,44 @@ type importJSON struct {
 	RefusedLine  int64   `json:"refused_line,omitempty"`
 }
 
-func newEntryJSON(e lattice.Entry) entryJSON {
-	out := entryJSON{Version: e.Version.String()}
+func printEntryJSON(w io.Writer, e lattice.Entry) error {
+	c, err := contentsOf(e)
+	if err != nil {
+		return err
+	}
+	out := entryJSON{pairJSON: newPairJSON(&e.Key, nil), Type: typeNames[e.Type], Count: c.count, Version: e.Version.String()}
+	switch e.Type {
+	case crdt.Bytes, crdt.Register:
+		out.Value, out.ValueBase64 = textOrBytes(string(c.value))
+	case crdt.Set, crdt.Map, crdt.MultiRegister:
+		out.Items = make([]pairJSON, len(c.items))
+		for i, it := range c.items {
+			out.Items[i] = newPairJSON(it.key, &it.value)
+		}
+	}
 	if e.TTL > 0 {
 		out.ExpiresAt = time.Now().Add(e.TTL).UTC().Round(time.Millisecond)
 		out.TTLSeconds = float64(max(e.TTL.Milliseconds(), 1)) / 1000
 	}
-	if utf8.ValidString(e.Key) {
-		out.Key = &e.Key
-	} else {
-		out.KeyBase64 = []byte(e.Key)
+	return printJSON(w, out)
+}
+
+// newPairJSON leaves out what is nil.
+func newPairJSON(key, value *string) (p pairJSON) {
+	if key != nil {
+		p.Key, p.KeyBase64 = textOrBytes(*key)
 	}
-	if utf8.Valid(e.Value) {
-		out.Value = new(string(e.Value))
-	} else {
-		out.ValueBase64 = e.Value
+	if value != nil {
+		p.Value, p.ValueBase64 = textOrBytes(*value)
 	}
-	return out
+	return p
+}
+
+func textOrBytes(s string) (*string, []byte) {
+	if utf8.ValidString(s) {
+		return &s, nil
+	}
+	return nil, []byte(s)
 }
 
 // printJSON writes v on one line. It also escapes the control characters that

@@ -30,6 +30,7 @@ func TestScripts(t *testing.T) {
 			"status": scriptStatus,
 			"expand": scriptExpand,
 			"hold":   scriptHold,
+			"crdts":  scriptCRDTs,
 		},
 	})
 }

@@ -28,7 +28,8 @@ func newScanCommand() *cobra.Command {
 		Long: `Print a key, a tab and a value on each line, in key order.
 
 A key or value that is binary, holds control characters or starts with a quote
-is printed as a quoted string with backslash escapes.`,
+is printed as a quoted string with backslash escapes. CRDTs are printed as
+get prints them.`,
 		Example: `  lattice scan --dir data orders --prefix 2026/ --reverse --limit 10
   lattice scan --dir data orders --count`,
 		RunE: c.run,
@@ -69,9 +70,9 @@ func (c *scanCommand) scan(ctx context.Context, tree *lattice.Tree, out io.Write
 		switch {
 		case c.count:
 		case c.asJSON:
-			err = printJSON(out, newEntryJSON(entry))
+			err = printEntryJSON(out, entry)
 		default:
-			_, err = fmt.Fprintf(out, "%s\t%s\n", field(entry.Key), field(string(entry.Value)))
+			err = printEntry(out, entry)
 		}
 		if err != nil {
 			return err
@@ -81,4 +82,12 @@ func (c *scanCommand) scan(ctx context.Context, tree *lattice.Tree, out io.Write
 		return nil
 	}
 	return printLine(out, c.asJSON, countJSON{n}, fmt.Sprint(n))
+}
+
+func printEntry(out io.Writer, e lattice.Entry) error {
+	value, err := valueText(e)
+	if err == nil {
+		_, err = fmt.Fprintf(out, "%s\t%s\n", field(e.Key), field(value))
+	}
+	return err
 }

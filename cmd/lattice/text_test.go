@@ -17,7 +17,7 @@ func TestAnyBytesPrintSafelyAndReadBack(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		s := strings.Join(rapid.SliceOf(rapid.SampledFrom(pieces)).Draw(t, "pieces"), "")
 		var line strings.Builder
-		if err := printJSON(&line, newEntryJSON(lattice.Entry{Key: s, Value: []byte(s)})); err != nil {
+		if err := printEntryJSON(&line, lattice.Entry{Key: s, Value: []byte(s)}); err != nil {
 			t.Fatal(err)
 		}
 		for _, printed := range []string{
