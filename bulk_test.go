@@ -150,7 +150,8 @@ func TestBulkLoadWaitsForATenantOnceUnderWay(t *testing.T) {
 			onStage(t, nil, func(s *stage) {
 				_, tree := s.limited(d, limit)
 				entries := numbered("k", 1000, 100, 1)
-				for tree.SetMany(s.Context(), entries[:1]) == nil {
+				for err := error(nil); err == nil; {
+					err = tree.SetMany(s.Context(), entries[:1])
 				}
 				loaded, err := tree.BulkLoad(s.Context(), streamOf(entries))
 				if _, waitingHelps := lattice.RetryAfter(err); loaded != 0 || !waitingHelps {
@@ -158,6 +159,7 @@ func TestBulkLoadWaitsForATenantOnceUnderWay(t *testing.T) {
 				}
 				s.pass(5 * time.Second)
 				must(s.T, errOf(tree.BulkLoad(s.Context(), streamOf(entries))))
+				s.pass(5 * time.Second) // A scan is charged too.
 				wantLoaded(s.T, tree, entries)
 			})
 		})
@@ -268,4 +270,35 @@ func TestBulkLoadLeavesAPrefixAfterAPowerCut(t *testing.T) {
 		must(t, err)
 		must(t, diffEntries(got, entries[:len(got)]))
 	}
+}
+
+func TestBulkLoadCopiesCRDTs(t *testing.T) {
+	onStage(t, nil, func(s *stage) {
+		ctx, copies := s.Context(), treeOf(s.T, s.db, "copies")
+		for i := range 100 {
+			must(s.T, errOf(s.tree.Counter(fmt.Sprint("k/count/", i)).Add(ctx, 5)))
+			must(s.T, s.tree.ORSet(fmt.Sprint("k/set/", i)).Add(ctx, "member"))
+		}
+		must(s.T, errOf(copies.BulkLoad(ctx, s.tree.Scan(ctx, lattice.Range{}))))
+		n, err := copies.Counter("k/count/99").Add(ctx, 1)
+		must(s.T, err)
+		wantEqual(s.T, "the counter", n, 6)
+		e, err := copies.GetEntry(ctx, "k/set/99")
+		must(s.T, err)
+		set, err := crdt.Decode(e.Value)
+		must(s.T, err)
+		wantEqual(s.T, "the member's values", len(set.Field("member").Values), 1)
+		wantValue(s.T, copies, "first", "value")
+	})
+}
+
+func TestBulkLoadLearnsTheOutcomeOfASyncThatOutlastsItsContext(t *testing.T) {
+	onStage(t, nil, func(s *stage) {
+		s.disk.SetSyncDelay(100 * time.Millisecond)
+		entries := numbered("k", 10, 10, 1)
+		loaded, err := s.tree.BulkLoad(s.within(50*time.Millisecond), streamOf(entries))
+		wantEqual(s.T, "entries in doubt", wantPartial(s.T, loaded, err, context.DeadlineExceeded), 0)
+		s.pass(time.Second)
+		wantLoaded(s.T, s.tree, entries[:loaded])
+	})
 }
