@@ -44,6 +44,21 @@ var tasks = map[task]func(*child) error{
 	taskHammer:     withSetup(measureHammering),
 	taskStall:      withSetup(measureStalls),
 	taskTenants:    withSetup(measureTenants),
+
+	taskCASHot:         withLedger(hotKey, conditional(1)),
+	taskCASSpread:      withLedger(anyKey, conditional(1)),
+	taskBatchHot:       withLedger(hotKey, measureBatches),
+	taskBatchSpread:    withLedger(anyKey, measureBatches),
+	taskTransferHot:    withLedger(hotKey, conditional(2)),
+	taskTransferSpread: withLedger(anyKey, conditional(2)),
+	taskHotSet:         withStore(measureHotSet),
+	taskCounter:        withStore(measureCounter),
+	taskSmallSet:       withStore(measureSmallSet),
+	taskLargeSet:       withStore(measureLargeSet),
+	taskReopenedSet:    withStore(measureReopenedSet),
+	taskBulk:           withStore(bulkLoad(100, 1)),
+	taskBulkThird:      withStore(bulkLoad(100, 3)),
+	taskBulkKiB:        withStore(bulkLoad(kib, kibShare)),
 }
 
 // child is the process that carries out one job.
@@ -71,8 +86,12 @@ func runChild(encoded string) error {
 
 // withStore runs measure with the job's engine open.
 func withStore(measure func(*child) error) func(*child) error {
+	return withOpened(func(c *child) (engine, error) { return openEngine(c.Engine, c.storeDir(), c.Callers) }, measure)
+}
+
+func withOpened(open func(*child) (engine, error), measure func(*child) error) func(*child) error {
 	return func(c *child) (err error) {
-		if c.store, err = openEngine(c.Engine, c.storeDir(), c.Callers); err != nil {
+		if c.store, err = open(c); err != nil {
 			return err
 		}
 		err = measure(c)

@@ -18,7 +18,7 @@ const (
 
 // scale holds how long each phase runs and how much data it uses.
 type scale struct {
-	Rounds    int           // of each Set, mixed and quota case
+	Rounds    int           // of each Set, mixed, quota and model case
 	Set       time.Duration // each Set phase
 	Load      time.Duration // the sustained load
 	BriefLoad time.Duration // the same, for Badger and bbolt
@@ -38,6 +38,8 @@ type scale struct {
 	CappedKeys   int64 // the tree that is overwritten, or held at its cap; a multiple of setCallers
 	CountedKeys  int64 // the tree that is given its first cap
 	Tenants      int64 // active at once
+	SpreadKeys   int64 // under the conditional writes and small batches, and in the large set
+	BulkKeys     int64 // of a bulk load with small values
 }
 
 var (
@@ -46,13 +48,13 @@ var (
 		Read: time.Second, Mixed: 3 * time.Second, Quiet: time.Second, Settle: 30 * time.Second,
 		Overload: time.Minute, Relapse: 2 * time.Second, Crowd: 10 * time.Second,
 		MaxLoadBytes: 25e9, PreloadBytes: 64 * mib, ReadBytes: 1024 * mib, LargeKeys: 20e6, ReopenKeys: 4e6,
-		CappedKeys: 1e6, CountedKeys: 10e6, Tenants: 10e3,
+		CappedKeys: 1e6, CountedKeys: 10e6, Tenants: 10e3, SpreadKeys: 100e3, BulkKeys: 10e6,
 	}
 	quickScale = scale{
 		Rounds: 1, Set: blink, Load: blink, BriefLoad: blink, Read: blink, Mixed: blink, Quiet: blink, Settle: blink,
 		Overload: 5 * blink, Relapse: blink, Crowd: blink,
 		MaxLoadBytes: 16 * mib, PreloadBytes: mib, ReadBytes: 4 * mib, LargeKeys: 50e3, ReopenKeys: 50e3,
-		CappedKeys: 6400, CountedKeys: 50e3, Tenants: 200,
+		CappedKeys: 6400, CountedKeys: 50e3, Tenants: 200, SpreadKeys: 1000, BulkKeys: 40e3,
 	}
 )
 
@@ -64,7 +66,8 @@ type config struct {
 	shapes        []shape
 	disks         []diskModel
 	loads         []float64 // ascending
-	quotaRows     []quotaRow
+	quotaRows     []probeRow
+	modelRows     []probeRow
 	chart         string
 	dir           string
 	profileDir    string
@@ -74,21 +77,21 @@ type config struct {
 func parseFlags(args []string) (config, error) {
 	var cfg config
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
-	work := choose(flags, "work", []string{workSet, workLoad, workRead, workMixed, workLarge, workOpen, workOverload, workQuota})
+	work := choose(flags, "work", []string{workSet, workLoad, workRead, workMixed, workLarge, workOpen, workOverload, workQuota, workModel})
 	engines := choose(flags, "engines", engineNames)
 	keys := choose(flags, "keys", []string{randomKeys, textKeys})
 	values := choose(flags, "values", []string{"100B", "1KiB", "64KiB"})
 	valueBytes := map[string]int{"100B": 100, "1KiB": kib, "64KiB": 64 * kib}
 	disks := chooseFrom(flags, "disks", diskModels, func(m diskModel) string { return m.Name })
 	loads := chooseFrom(flags, "loads", []float64{lightLoad, 1, 2, heavyLoad}, func(x float64) string { return fmt.Sprint(x) })
-	rows := chooseFrom(flags, "rows", quotaRows(), func(r quotaRow) string { return r.name })
-	flags.Lookup("rows").Usage += " in the quota work"
+	rows := chooseFrom(flags, "rows", append(quotaRows(), modelRows()...), func(r probeRow) string { return r.name })
+	flags.Lookup("rows").Usage += " in the quota and model work"
 	overload := flags.Duration("overload-time", 0, fmt.Sprintf("length of each overload case (default %v)", fullScale.Overload))
 	load := flags.Duration("load", 0, fmt.Sprintf("length of the sustained load (default %v)", fullScale.Load))
 	phase := flags.Duration("time", 0, fmt.Sprintf("length of each Set, read and mixed phase (default %v, %v, %v)",
 		fullScale.Set, fullScale.Read, fullScale.Mixed))
 	settle := flags.Duration("settle", 0, fmt.Sprintf("longest wait for compactions to end (default %v)", fullScale.Settle))
-	rounds := flags.Int("rounds", 0, fmt.Sprintf("runs of each Set, mixed and quota case, of which the median counts (default %d)", fullScale.Rounds))
+	rounds := flags.Int("rounds", 0, fmt.Sprintf("runs of each Set, mixed, quota and model case, of which the median counts (default %d)", fullScale.Rounds))
 	quick := flags.Bool("quick", false, "make everything tiny, to check that the benchmark works")
 	flags.StringVar(&cfg.dir, "dir", os.TempDir(), "make the stores under this `directory`; it should be on a real disk")
 	flags.StringVar(&cfg.profileDir, "cpuprofile", "", "write a CPU profile of each phase to this `directory`")
@@ -108,7 +111,7 @@ func parseFlags(args []string) (config, error) {
 
 	cfg.work, cfg.engines = work.chosen, engines.chosen
 	cfg.disks, cfg.loads = disks(), slices.Sorted(slices.Values(loads()))
-	cfg.quotaRows = rows()
+	cfg.quotaRows, cfg.modelRows = among(rows(), quotaRows()), among(rows(), modelRows())
 	for _, k := range keys.chosen {
 		for _, v := range values.chosen {
 			cfg.shapes = append(cfg.shapes, shape{Keys: k, ValueBytes: valueBytes[v]})

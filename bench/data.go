@@ -13,6 +13,7 @@ import (
 const (
 	randomKeys = "random" // 16 hashed bytes
 	textKeys   = "text"   // a path with a long shared prefix and a hashed tail
+	sortedKeys = "sorted" // the index, then 8 hashed bytes
 )
 
 // shape is the kind of keys and the size of values in a case.
@@ -56,7 +57,10 @@ func (g *generator) key(i int64) string {
 	}
 	start := g.chunk.Len()
 	tail := hashedKey(i)
-	if g.shape.Keys == textKeys {
+	switch g.shape.Keys {
+	case sortedKeys:
+		binary.BigEndian.PutUint64(tail[:], uint64(i))
+	case textKeys:
 		g.chunk.WriteString(textPrefixes[binary.BigEndian.Uint64(tail[8:])%uint64(len(textPrefixes))])
 		raw := [8]byte(tail[:8])
 		hex.Encode(tail[:], raw[:])

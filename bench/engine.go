@@ -58,7 +58,7 @@ func openEngine(name, dir string, writers int) (engine, error) {
 	case pebbleTunedName:
 		return openPebble(dir, tunedPebbleOptions())
 	case badgerName:
-		return openBadger(dir)
+		return openBadger(dir, false)
 	case boltName:
 		return openBolt(dir, writers)
 	}

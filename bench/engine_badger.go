@@ -10,10 +10,11 @@ import (
 
 type badgerEngine struct{ db *badger.DB }
 
-func openBadger(dir string) (badgerEngine, error) {
+// openBadger leaves out the cost of detecting conflicts unless the writes read.
+func openBadger(dir string, writesRead bool) (badgerEngine, error) {
 	db, err := badger.Open(badger.DefaultOptions(dir).
 		WithSyncWrites(true).
-		WithDetectConflicts(false).  // the writes read nothing
+		WithDetectConflicts(writesRead).
 		WithValueThreshold(4 * kib). // large values go to the value log
 		WithMetricsEnabled(false).
 		WithLoggingLevel(badger.ERROR))

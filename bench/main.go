@@ -7,6 +7,7 @@
 //	go run . -work load -keys text -values 1KiB -load 15s -cpuprofile profiles
 //	go run . -work overload -disks 16MB -loads 1,10 -overload-time 10s -chart overload.svg
 //	go run . -work quota -rows cap-new-set,held-64 -rounds 1 -cpuprofile profiles
+//	go run . -work model -rows cas-hot,transfer-spread,bulk -rounds 1
 package main
 
 import (
@@ -41,7 +42,7 @@ func runParent(args []string) error {
 	}
 	cases := plan(cfg)
 	if len(cases) == 0 {
-		return errors.New("none of the chosen -work runs on the chosen -engines")
+		return errors.New("none of the chosen -work has the chosen -engines and -rows")
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
@@ -60,7 +61,7 @@ func runParent(args []string) error {
 		}
 		if err != nil {
 			failures = append(failures, err)
-			results.quota.fail(c[0])
+			results.probes.fail(c[0])
 		}
 	}
 	return errors.Join(append(failures, results.publish(cfg))...)
@@ -70,7 +71,7 @@ func runParent(args []string) error {
 type results struct {
 	ratios   table
 	overload overloadResults
-	quota    quotaResults
+	probes   probeResults
 }
 
 func (r *results) add(j job, f figure) {
@@ -78,10 +79,10 @@ func (r *results) add(j job, f figure) {
 	if j.isOverload() {
 		r.overload.add(j, f)
 	}
-	if j.isQuota() {
-		r.quota.add(j, f)
+	if j.isProbe() {
+		r.probes.add(j, f)
 	}
-	if !j.isOverload() && !j.isQuota() || f.Metric == peakRSSMetric {
+	if !j.isOverload() && !j.isProbe() || f.Metric == peakRSSMetric {
 		r.ratios.add(j, f)
 	}
 }
@@ -94,8 +95,11 @@ func (r *results) publish(cfg config) error {
 	if len(r.overload.rows) > 0 {
 		fmt.Print(r.overload.markdown(), overloadLegend(cfg.scale))
 	}
-	if len(r.quota) > 0 {
-		fmt.Print(r.quota.markdown(cfg.quotaRows), quotaLegend(cfg.scale))
+	if r.probes.has(cfg.quotaRows) {
+		fmt.Print(r.probes.markdown(cfg.quotaRows), quotaLegend(cfg.scale))
+	}
+	if r.probes.has(cfg.modelRows) {
+		fmt.Print(r.probes.markdown(cfg.modelRows), modelLegend(cfg.scale))
 	}
 	if cfg.chart == "" {
 		return nil

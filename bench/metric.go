@@ -62,7 +62,7 @@ func (m metric) ratio(score float64, ok bool) string {
 
 func (m metric) verdict(score float64, ok bool) string {
 	switch {
-	case !ok:
+	case !ok || m.Target == 0:
 		return ""
 	case m.isMetBy(score):
 		return "met"
@@ -72,6 +72,9 @@ func (m metric) verdict(score float64, ok bool) string {
 }
 
 func (m metric) target() string {
+	if m.Target == 0 { // a ratio that is only shown
+		return ""
+	}
 	switch m.Rule {
 	case timesFaster, timesLower:
 		return fmt.Sprintf("%gx", m.Target)

@@ -16,6 +16,7 @@ const (
 	workOpen     = "open"
 	workOverload = "overload"
 	workQuota    = "quota"
+	workModel    = "model"
 )
 
 // task names what one child process does.
@@ -49,6 +50,21 @@ const (
 	taskHammer     task = "hammer"
 	taskStall      task = "stall"
 	taskTenants    task = "tenants"
+
+	taskCASHot         task = "cas-hot"
+	taskCASSpread      task = "cas-spread"
+	taskBatchHot       task = "batch-hot"
+	taskBatchSpread    task = "batch-spread"
+	taskTransferHot    task = "transfer-hot"
+	taskTransferSpread task = "transfer-spread"
+	taskHotSet         task = "plain-set"
+	taskCounter        task = "counter"
+	taskSmallSet       task = "small-orset"
+	taskLargeSet       task = "large-orset"
+	taskReopenedSet    task = "reopened-orset"
+	taskBulk           task = "bulk"
+	taskBulkThird      task = "bulk-third"
+	taskBulkKiB        task = "bulk-1KiB"
 )
 
 // job is everything a child process is told.
@@ -66,17 +82,17 @@ type job struct {
 	Load     float64 // as a multiple of Capacity; zero in a closed loop
 	Capacity float64 // calls per second, as an earlier case measured it
 
-	// Only in the quota cases.
+	// Only in the quota and model cases.
 	Setup setup
 }
 
 func (j job) isOverload() bool { return j.Disk != diskModel{} }
 
-func (j job) isQuota() bool { return j.Setup != "" }
+func (j job) isProbe() bool { return j.Setup != "" }
 
 func (j job) String() string {
 	switch {
-	case j.isQuota():
+	case j.isProbe():
 		return fmt.Sprintf("%s, %s, %s", j.Task, j.Engine, j.Setup)
 	case j.Load > 0:
 		return fmt.Sprintf("%s at %gx, %s, disk %s", j.Task, j.Load, j.Engine, j.Disk.Name)
@@ -146,7 +162,9 @@ func plan(cfg config) []benchCase {
 		case workOverload:
 			cases = append(cases, planOverload(cfg, selected(latticeName, pebbleTunedName))...)
 		case workQuota:
-			cases = append(cases, planQuota(cfg)...)
+			cases = append(cases, planProbes(cfg, cfg.quotaRows)...)
+		case workModel:
+			cases = append(cases, planProbes(cfg, cfg.modelRows)...)
 		}
 	}
 	return cases
@@ -179,11 +197,11 @@ func planOverload(cfg config, engines []string) (cases []benchCase) {
 	return cases
 }
 
-// planQuota runs each probe that the chosen rows need once in a round, however
+// planProbes runs each probe that the chosen rows need once in a round, however
 // many rows share it. Those of one task are next to each other.
-func planQuota(cfg config) (cases []benchCase) {
+func planProbes(cfg config, rows []probeRow) (cases []benchCase) {
 	var probes []probe
-	for _, r := range cfg.quotaRows {
+	for _, r := range rows {
 		for _, source := range r.sources() {
 			if !slices.Contains(probes, source.probe) && slices.Contains(cfg.engines, source.engine) {
 				probes = append(probes, source.probe)

@@ -2,15 +2,12 @@ package main
 
 import (
 	"fmt"
-	"runtime"
 	"slices"
 	"strings"
-
-	"github.com/dustin/go-humanize"
 )
 
-// quotaResults is what each probe has reported, over all the rounds.
-type quotaResults map[probe]*findings
+// probeResults is what each probe has reported, over all the rounds.
+type probeResults map[probe]*findings
 
 type findings struct {
 	rounds map[metric][]float64
@@ -18,9 +15,9 @@ type findings struct {
 	failed bool
 }
 
-func (q *quotaResults) of(j job) *findings {
+func (q *probeResults) of(j job) *findings {
 	if *q == nil {
-		*q = quotaResults{}
+		*q = probeResults{}
 	}
 	p := probe{j.Task, j.Engine, j.Setup}
 	if (*q)[p] == nil {
@@ -29,20 +26,20 @@ func (q *quotaResults) of(j job) *findings {
 	return (*q)[p]
 }
 
-func (q *quotaResults) add(j job, f figure) {
+func (q *probeResults) add(j job, f figure) {
 	found := q.of(j)
 	found.rounds[f.Metric] = append(found.rounds[f.Metric], f.Value)
 	found.notes[f.Metric] = append(found.notes[f.Metric], f.Notes...)
 }
 
 // fail keeps the rounds that went well from earning a verdict for a job that did not.
-func (q *quotaResults) fail(j job) {
-	if j.isQuota() {
+func (q *probeResults) fail(j job) {
+	if j.isProbe() {
 		q.of(j).failed = true
 	}
 }
 
-func (q quotaResults) median(s source) (float64, bool) {
+func (q probeResults) median(s source) (float64, bool) {
 	if found := q[s.probe]; found != nil && len(found.rounds[s.metric]) > 0 {
 		return median(found.rounds[s.metric]), true
 	}
@@ -52,16 +49,20 @@ func (q quotaResults) median(s source) (float64, bool) {
 // label tells a baseline from the subject of its row.
 func (s source) label(subject source) string {
 	switch {
+	case s.engine != subject.engine && s.setup != plain:
+		return fmt.Sprintf("%s (%s)", s.engine, s.setup)
 	case s.engine != subject.engine:
 		return s.engine
 	case s.setup != subject.setup:
 		return string(s.setup)
+	case s.task != subject.task:
+		return string(s.task)
 	default:
 		return string(alone)
 	}
 }
 
-func (q quotaResults) cells(r quotaRow) []string {
+func (q probeResults) cells(r probeRow) []string {
 	var others []float64
 	var against []string
 	for _, s := range r.baselines {
@@ -83,7 +84,7 @@ func (q quotaResults) cells(r quotaRow) []string {
 	}
 }
 
-func (q quotaResults) notes(r quotaRow) (notes []string) {
+func (q probeResults) notes(r probeRow) (notes []string) {
 	if took, ok := q.median(source{r.subject.probe, usageTime(r.subject.metric)}); ok {
 		notes = append(notes, fmt.Sprintf("Usage then took %s ms", formatValue(took)))
 	}
@@ -101,31 +102,18 @@ func (q quotaResults) notes(r quotaRow) (notes []string) {
 	return notes
 }
 
-func (q quotaResults) markdown(rows []quotaRow) string {
+// has reports whether anything was tried for some rows.
+func (q probeResults) has(rows []probeRow) bool {
+	return slices.ContainsFunc(rows, func(r probeRow) bool {
+		return slices.ContainsFunc(r.sources(), func(s source) bool { return q[s.probe] != nil })
+	})
+}
+
+func (q probeResults) markdown(rows []probeRow) string {
 	var out strings.Builder
 	out.WriteString("\n| Row | Work | Measured | Against | Ratio | Target | Verdict | Notes |\n|---|---|--:|--:|--:|--:|---|---|\n")
 	for _, r := range rows {
 		out.WriteString(markdownRow(q.cells(r)))
 	}
 	return out.String()
-}
-
-func quotaLegend(s scale) string {
-	return fmt.Sprintf(`
-- %s, %d cores, every write synced, random keys with %s values. Figures are the medians of %d rounds in which the sides take turns; the SetLimit, DeleteRange and active tenants' rows run once. Above 1, a ratio favours the measured side.
-- Set is %d writers and SetMany %d writers x %d keys, each for %v. Overwrites are of %s preloaded keys, at random. A far cap is %s keys and their bytes. The Usage call after a load is not in its rate, and must give the true count.
-- The unlimited tree and tenant share a store with %d capped trees and %d capped tenants, which are idle. A TTL is %v, so nothing expires.
-- Held at its cap, a pair is a Delete and then a Set of a new key, in the preloaded tree. Pebble reads before each write under a striped lock, and keeps its count in memory only. The better Pebble counts.
-- Refusals are of new keys, from one caller, in the preloaded tree. One hammering caller never pauses; %d yield the processor between calls.
-- The quiet writer makes %d Sets a second. Beside a hammering tenant it is timed from the start of each call. Beside the tree of %s keys it is timed from when each was due, until the calls on that tree end and for at least %v.
-- %s tenants have a limit on every dimension, and are written to in turn for %v by Set and as long by SetMany.
-- To pay nothing is taken as %gx, not to move a p99 as %gx, and not to stall as under %d ms.
-`,
-		runtime.Version(), runtime.GOMAXPROCS(0), smallEntries.valueSize(), s.Rounds,
-		setCallers, batchCallers, batchKeys, s.Set, humanize.Comma(s.CappedKeys), humanize.Comma(farCap(s)),
-		neighbours, neighbours, longTTL,
-		setCallers,
-		watchedPerSecond, humanize.Comma(s.CountedKeys), s.Read,
-		humanize.Comma(s.Tenants), s.Crowd,
-		sameRate, sameLatency, stallMillis)
 }

@@ -1,29 +1,11 @@
 package main
 
-import "fmt"
+import (
+	"fmt"
+	"runtime"
 
-// A probe is one child process of the quota work.
-type probe struct {
-	task   task
-	engine string
-	setup  setup
-}
-
-// A source is one of the figures that a probe reports.
-type source struct {
-	probe
-	metric metric
-}
-
-// quotaRow holds one figure to a target, alone or against the best of some others.
-type quotaRow struct {
-	name      string // for -rows
-	judged    metric
-	subject   source
-	baselines []source
-}
-
-func (r quotaRow) sources() []source { return append([]source{r.subject}, r.baselines...) }
+	"github.com/dustin/go-humanize"
+)
 
 const (
 	mostOfTheRate = 0.75
@@ -36,13 +18,11 @@ const (
 	stallMillis = 100
 )
 
-func ofLattice(t task, s setup, m metric) source { return source{probe{t, latticeName, s}, m} }
-
 // quotaRows lists the rows in the order in which they are printed.
-func quotaRows() (rows []quotaRow) {
+func quotaRows() (rows []probeRow) {
 	add := func(name, prefix string, r rule, target float64, subject source, baselines ...source) {
 		judged := metric{prefix + subject.metric.Name, subject.metric.Unit, r, target}
-		rows = append(rows, quotaRow{name, judged, subject, baselines})
+		rows = append(rows, probeRow{name, judged, subject, baselines})
 	}
 	newKeys := func(name, prefix string, target float64, s, baseline setup) {
 		add(name+"-set", prefix, timesFaster, target, ofLattice(taskNewSet, s, newSetRate), ofLattice(taskNewSet, baseline, newSetRate))
@@ -84,4 +64,24 @@ func quotaRows() (rows []quotaRow) {
 	add("tenants-set", "", noTarget, 0, ofLattice(taskTenants, plain, tenantsSetRate))
 	add("tenants-setmany", "", noTarget, 0, ofLattice(taskTenants, plain, tenantsSetManyRate))
 	return rows
+}
+
+func quotaLegend(s scale) string {
+	return fmt.Sprintf(`
+- %s, %d cores, every write synced, random keys with %s values. Figures are the medians of %d rounds in which the sides take turns; the SetLimit, DeleteRange and active tenants' rows run once. Above 1, a ratio favours the measured side.
+- Set is %d writers and SetMany %d writers x %d keys, each for %v. Overwrites are of %s preloaded keys, at random. A far cap is %s keys and their bytes. The Usage call after a load is not in its rate, and must give the true count.
+- The unlimited tree and tenant share a store with %d capped trees and %d capped tenants, which are idle. A TTL is %v, so nothing expires.
+- Held at its cap, a pair is a Delete and then a Set of a new key, in the preloaded tree. Pebble reads before each write under a striped lock, and keeps its count in memory only. The better Pebble counts.
+- Refusals are of new keys, from one caller, in the preloaded tree. One hammering caller never pauses; %d yield the processor between calls.
+- The quiet writer makes %d Sets a second. Beside a hammering tenant it is timed from the start of each call. Beside the tree of %s keys it is timed from when each was due, until the calls on that tree end and for at least %v.
+- %s tenants have a limit on every dimension, and are written to in turn for %v by Set and as long by SetMany.
+- To pay nothing is taken as %gx, not to move a p99 as %gx, and not to stall as under %d ms.
+`,
+		runtime.Version(), runtime.GOMAXPROCS(0), smallEntries.valueSize(), s.Rounds,
+		setCallers, batchCallers, batchKeys, s.Set, humanize.Comma(s.CappedKeys), humanize.Comma(farCap(s)),
+		neighbours, neighbours, longTTL,
+		setCallers,
+		watchedPerSecond, humanize.Comma(s.CountedKeys), s.Read,
+		humanize.Comma(s.Tenants), s.Crowd,
+		sameRate, sameLatency, stallMillis)
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/lattice-kv/lattice"
 )
 
-// setup is the limits and options under which a quota case starts.
+// setup is the limits and options under which a quota or model case starts.
 type setup string
 
 const (
@@ -133,7 +133,9 @@ func (c *child) preload(keys int64) error {
 	if _, err := c.fill(string(c.Task)+" preload", keys); err != nil {
 		return err
 	}
-	c.settle(c.Scale.Quiet / 4)
+	if _, ok := c.store.(fullEngine); ok {
+		c.settle(c.Scale.Quiet / 4)
+	}
 	if l, ok := c.store.(*latticeEngine); ok {
 		l.refusals.Store(0) // they belong to no figure
 	}

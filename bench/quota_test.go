@@ -24,7 +24,7 @@ func TestQuotaRowsShareProbesAndSidesTakeTurns(t *testing.T) {
 
 func TestQuotaVerdicts(t *testing.T) {
 	held := quotaConfig(t, "-rows", "held-1").quotaRows[0]
-	var results quotaResults
+	var results probeResults
 	in := func(engine string) job { return job{Task: taskHeld, Engine: engine, Setup: plain} }
 	add := func(engine string, rounds ...float64) {
 		for _, v := range rounds {

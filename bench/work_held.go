@@ -81,13 +81,12 @@ func replaceOldest(store cappedStore, first, keys int64, callers int) step {
 
 // checkAtCap checks the store's count against a scan, and that it takes no more.
 func checkAtCap(e engine, store cappedStore, keys int64) error {
-	var scanned keyCounter
 	counted, err := store.Keys()
-	if err := errors.Join(err, e.Scan("", &scanned)); err != nil {
+	if err := errors.Join(err, checkKeys(e, keys)); err != nil {
 		return err
 	}
-	if counted != keys || int64(scanned) != keys {
-		return fmt.Errorf("the count is %d and a scan finds %d keys, want %d", counted, scanned, keys)
+	if counted != keys {
+		return fmt.Errorf("the count is %d, want %d", counted, keys)
 	}
 	if err := store.Set("one too many", nil); !errors.Is(err, lattice.ErrQuotaExceeded) {
 		return errors.Join(errors.New("a Set past the cap was not refused for it"), err)
