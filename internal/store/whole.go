@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/lattice-kv/lattice/crdt"
 	"github.com/lattice-kv/lattice/internal/batch"
 	"github.com/lattice-kv/lattice/internal/fault"
 	"github.com/lattice-kv/lattice/internal/mergeable"
@@ -23,6 +24,9 @@ type Source interface {
 // Whole turns a CRDT's head, as Get gave it, into its encoded state. A set or a map is
 // read again together with its fields, so it may be found changed, replaced or gone.
 func Whole(from Source, tree batch.TreeID, e *Entry) error {
+	if e.Type == crdt.Bytes {
+		return nil
+	}
 	if !e.Type.Keyed() {
 		return e.assemble(nil)
 	}

@@ -38,8 +38,9 @@ func (b *Book) Vet(ctx context.Context, w *Write) (v quota.Verdict, _ *Progress,
 		}
 		tight := now < max(a.own.tightUntil, scope.tightUntil) || a.wanted && !a.counting()
 		if needless := !v.Undecided(w.Lenient) && !w.Doubted && !tight; needless || a.closed {
-			b.mu.Unlock()
-			w.dropPlan()
+			if b.mu.Unlock(); !w.Follows { // The first slice may have needed it.
+				w.dropPlan()
+			}
 			return quota.Verdict{}, nil, nil
 		}
 		var progress *Progress
