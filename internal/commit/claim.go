@@ -37,7 +37,7 @@ func LoadKey(tree batch.TreeID, name string) string {
 // released it and what that sequenced is durable. So whoever gets the next finds the outcome among
 // what is durable, or knows that there is none, before any condition or quota is looked at.
 type Claim struct {
-	// Result is stored, unless the write has an editor.
+	// Result is stored or, if it is nil, that of the write's editor.
 	Result []byte
 
 	key         string
@@ -162,7 +162,7 @@ func (p *Pipeline) rememberLocked(r *request) {
 		return
 	}
 	result := c.Result
-	if r.write.edited() {
+	if result == nil && r.write.edited() {
 		result = r.scene.Result
 	}
 	value := binary.LittleEndian.AppendUint64(make([]byte, 0, outcomeSize+len(result)), c.fingerprint)
