@@ -270,3 +270,18 @@ func TestOnlyAFloodOfRefusalsBesideOtherWritersIsDrawnOut(t *testing.T) {
 		}
 	})
 }
+
+func TestCapCountsAPlannedWriteBeforeTheNextOfItsGroup(t *testing.T) {
+	onStage(t, nil, func(s *stage) {
+		must(s.T, s.tree.SetLimit(s.Context(), lattice.DimensionKeys, 2))
+		recount(s.T, s.tree)
+		s.pass(time.Minute)
+		hang, other := occupyLog(s.T, s.disk, setter(s.Context(), treeOf(s.T, s.db, "other"), "key", ""))
+		// Only the first needs a plan to be seen to fit.
+		planned := enqueue(s.T, s.db, func() error { return s.tree.SetMany(s.Context(), []lattice.Entry{{Key: "first"}, {Key: "second"}}) })
+		unplanned := s.start("third")
+		hang.Heal()
+		must(s.T, errors.Join(<-other, <-planned))
+		wantError(s.T, "the third key", <-unplanned, lattice.ErrQuotaExceeded)
+	})
+}

@@ -192,7 +192,7 @@ func (p *Pipeline) acceptLocked(pt *part, s *request) {
 		t.counts.Accepted++
 		t.changed, pt.Write.receipt.Clock = c.next, pt.id
 		p.writers.wrote(p.nagging(s.caller()), c.began)
-		if p.feeds.Wrote(t.id(), pt.first, pt.id, c.began); !c.draft.Empty() && !s.usage.Planned() {
+		if p.feeds.Wrote(t.id(), pt.first, pt.id, c.began); !c.draft.Empty() {
 			c.draft.Admit(t.id(), &s.usage)
 		}
 	}

@@ -90,20 +90,18 @@ func (d *Draft) Judge(tree batch.TreeID, w *Write) quota.Verdict {
 	return quota.Verdict{}
 }
 
-// Admit says that a write with no plan will be applied. For the rest of the group the
-// standings are only bounds.
+// Admit says that a write will be applied. If it has no plan, the standings are only bounds
+// for the rest of the group.
 func (d *Draft) Admit(tree batch.TreeID, w *Write) {
 	if p := d.pages[tree]; p != nil {
-		p.raise(w.Gross, quota.AtMost)
+		p.raise(byPlan(w, d.now))
 	}
 }
 
 // Follow counts a write by its plan. Nothing else may have been applied since Count.
 func (d *Draft) Follow(tree batch.TreeID, w *Write) {
 	if p := d.pages[tree]; p != nil {
-		before := p.change.tally
 		w.each(p.change.count)
-		p.raise(p.change.tally.Minus(before), quota.Exact)
 		d.seen = d.book.cfg.Store.Records()
 	}
 }
