@@ -6,6 +6,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/lattice-kv/lattice/internal/batch"
 	"github.com/lattice-kv/lattice/internal/commit"
 )
 
@@ -37,7 +38,9 @@ func (f *fingerprint) add(parts ...string) {
 func (f *fingerprint) addWrite(w *commit.Write) {
 	for i := range w.Len() {
 		op := w.At(i)
-		f.add("0123"[op.Kind:][:1], op.Key)
+		if f.add("0123"[op.Kind:][:1], op.Key); op.Kind == batch.DeleteRange {
+			f.add(string(op.Value))
+		}
 	}
 }
 

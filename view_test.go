@@ -88,3 +88,32 @@ func ExampleView() {
 	// 9 paper
 	// 10 ink
 }
+
+func TestAViewsConditionalWritesAndLoads(t *testing.T) {
+	t.Parallel()
+	ctx, view := t.Context(), lattice.NewView[int](treeOf(t, open(t, small(newDisk())), "a"), decimal{})
+	items := []lattice.Item[int]{{Key: "a", Value: 1}, {Key: "b", Value: 2}, {Key: "c", Value: 3}}
+	loaded, err := view.BulkLoad(ctx, func(yield func(lattice.Item[int], error) bool) { yield(items[0], nil) })
+	wantCount(t, loaded, err, 1)
+	loaded, err = view.BulkAppendChunk(ctx, "load", 0, items[1:2])
+	wantCount(t, loaded, err, 1)
+	for key, want := range map[string]int{"b": 2, "d": 4} {
+		if got, found, err := view.GetOrSet(ctx, key, 4); got != want || found != (key == "b") || err != nil {
+			t.Errorf("GetOrSet(%q) = %d, %v, %v", key, got, found, err)
+		}
+	}
+	v, err := view.SetIfVersion(ctx, "e", 5, lattice.Version{})
+	must(t, err)
+	op, err := view.SetOp("e", 6)
+	must(t, errors.Join(err, errOf(view.Tree().SetManyAtomic(ctx, []lattice.Op{op.If(v)}))))
+
+	evenOrNone := func(_ string, n *int) bool { return n == nil || *n%2 == 0 }
+	wantError(t, "SetManyAtomicWhere", view.SetManyAtomicWhere(ctx, items, evenOrNone), lattice.ErrVersionMismatch)
+	if written, err := view.SetManyWhere(ctx, items, evenOrNone); fmt.Sprint(written) != "[b c]" || err != nil {
+		t.Errorf("SetManyWhere = %q, %v", written, err)
+	}
+	deleted, err := view.DeleteRangeWhere(ctx, lattice.Range{}, evenOrNone)
+	wantCount(t, deleted, err, 3)
+	set(t, view.Tree(), "z", "no number")
+	wantCodecError(t, errOf(view.DeleteRangeWhere(ctx, lattice.Range{}, evenOrNone)), "z")
+}

@@ -156,6 +156,9 @@ func (t *Tree) sift(ctx context.Context, s *sifted, p test, o WriteOption) (resu
 
 // review asks about the keys that are new to it or have changed.
 func (t *Tree) review(ctx context.Context, s *sifted, p test) (result []byte, _ error) {
+	if err := t.db.pipeline.Afford(t.handle, len(s.sets)); err != nil {
+		return nil, public(err)
+	}
 	s.vetoed = false
 	for i := range s.sets {
 		e, err := t.current(s.sets[i].Key)

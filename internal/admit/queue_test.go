@@ -303,3 +303,59 @@ func TestASwampedLaneKeepsAShortQueueForCallsWithDeadlines(t *testing.T) {
 	s.hurried = false
 	expect(t, "admitted with no deadline", s.offer("a", 100, 1000, patient), 100)
 }
+
+func TestNothingIsTakenForATreeBetweenThePartsOfATicket(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		q, lanes := NewQueue[*[]int](roomy), make([]Lane[*[]int], 4)
+		holders, left := make([]*[]int, len(lanes)), 0
+		take := func() {
+			for _, share := range q.Take(nil, 100, open, 0) {
+				for _, tree := range *share.Write {
+					if holders[tree] != nil && holders[tree] != share.Write {
+						t.Fatalf("a ticket for trees %v came between the parts of one for %v", *share.Write, *holders[tree])
+					}
+					if holders[tree] = share.Write; share.Final {
+						holders[tree] = nil
+					}
+				}
+				if share.Final {
+					left--
+				}
+			}
+		}
+		for range rapid.IntRange(1, 40).Draw(t, "tickets") {
+			trees := rapid.SliceOfNDistinct(rapid.IntRange(0, len(lanes)-1), 1, 3, rapid.ID).Draw(t, "trees")
+			ticket := &Ticket[*[]int]{Write: &trees, Cost: rapid.Int64Range(1, 350).Draw(t, "cost")}
+			for _, tree := range trees[1:] {
+				ticket.Also = append(ticket.Also, &lanes[tree])
+			}
+			q.Offer(ticket, &lanes[trees[0]], Terms{Patience: patient, LaneCount: 100}, nil)
+			if left++; rapid.Bool().Draw(t, "take") {
+				take()
+			}
+		}
+		for groups := 0; left > 0; groups++ {
+			if take(); groups > 400 {
+				t.Fatalf("%d tickets are never taken", left)
+			}
+		}
+		if slices.ContainsFunc(lanes, func(l Lane[*[]int]) bool { return l.Visited() || l.holder != nil }) {
+			t.Fatal("an empty queue still has a lane visited or held")
+		}
+	})
+}
+
+func TestATicketThatYieldsGetsAFifthBesideABusyLane(t *testing.T) {
+	s := newScript(roomy)
+	s.offer("live", 1000, 10, patient)
+	for range 1000 {
+		s.Offer(&Ticket[string]{Write: "bulk", Cost: 10, Yields: true}, s.laneOf("bulk"), Terms{Patience: patient, LaneCount: 1000}, nil)
+	}
+	taken := map[string]int{}
+	for _, share := range s.Take(nil, 5000, open, 0) {
+		taken[share.Write]++
+	}
+	if taken["bulk"] < 99 || taken["bulk"] > 101 {
+		t.Errorf("took %v", taken)
+	}
+}

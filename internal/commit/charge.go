@@ -120,6 +120,24 @@ func (p *Pipeline) ChargeRead(h *Handle, ops int) error {
 	return nil
 }
 
+// Afford refuses a write of some ops that its tenant's rate has no room for, before anything is
+// read for it. It charges nothing.
+func (p *Pipeline) Afford(h *Handle, ops int) error {
+	if h.tenant == "" {
+		return nil
+	}
+	c := p.trees.caller(h)
+	if c.tenant == nil || !c.tenant.rules.Load().Has(quota.OpsPerSecond) || c.tenant.rules.Load().Paused {
+		return nil
+	}
+	c.tenant.pacing.Lock()
+	v := c.tenant.rates.Judge(&c.tenant.rules.Load().Limits, quota.Charge{int64(ops)}, p.now())
+	if c.tenant.pacing.Unlock(); v.Refused {
+		return p.exceeded(c, v.Breach)
+	}
+	return nil
+}
+
 // ChargePage is ChargeRead for a later page of a scan. It waits if that can help,
 // since a refusal would waste what has been read.
 func (p *Pipeline) ChargePage(ctx context.Context, h *Handle) error {

@@ -54,6 +54,11 @@ func (r *request) writes() bool { return r != nil && (!r.idle || r.next.writes()
 // to do so again. If nothing is to be written, and no write in flight could change that, the
 // request is answered.
 func (p *Pipeline) rehearse(ctx context.Context, r *request) (mayWrite bool, err error) {
+	if !r.write.Divisible {
+		if err := p.Afford(r.handle, r.load().ops); err != nil {
+			return false, err
+		}
+	}
 	// It takes three times to find a head and then its fields. If arenas go by too fast for
 	// that, the committer sends it back, and its budgets see to the rest.
 	for range 4 {

@@ -68,8 +68,8 @@ func (r *Rates) Change(from, to *Limits, now time.Duration) {
 	}
 }
 
-// Take judges a request and, unless it is refused, charges for it.
-func (r *Rates) Take(l *Limits, c Charge, now time.Duration) (v Verdict) {
+// Judge judges a request by the enforced rates.
+func (r *Rates) Judge(l *Limits, c Charge, now time.Duration) (v Verdict) {
 	r.Drain(l, now)
 	for i, d := range rates {
 		wait, fits := r.enforced[i].wait(l.Enforced[d], c[i])
@@ -78,7 +78,12 @@ func (r *Rates) Take(l *Limits, c Charge, now time.Duration) (v Verdict) {
 			v.Refused, v.Breach = true, Breach{true, d, r.Used(l, d), c[i], l.Enforced[d], wait}
 		}
 	}
-	if v.Refused {
+	return v
+}
+
+// Take judges a request and, unless it is refused, charges for it.
+func (r *Rates) Take(l *Limits, c Charge, now time.Duration) (v Verdict) {
+	if v = r.Judge(l, c, now); v.Refused {
 		return v
 	}
 	for i, d := range rates {

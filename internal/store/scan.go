@@ -48,7 +48,7 @@ func (s *Store) scan(tree batch.TreeID, from, to string, reverse bool, capture f
 		return nil, fault.ErrClosed
 	}
 	defer s.inUse.RUnlock()
-	sc := &Scan{store: s, now: s.clock.ForRead(), merge: merge{bounds: boundsOf(tree, from, to, reverse)}}
+	sc := &Scan{store: s, merge: merge{bounds: boundsOf(tree, from, to, reverse)}}
 	var err error
 	if sc.tables, err = s.readerFor(func(v *view) { capture(sc, v) }); err != nil {
 		return nil, err
@@ -72,7 +72,7 @@ func over(active recent.Sorted, sealed *recent.Arena) []recent.Sorted {
 }
 
 func (sc *Scan) lay(layers []recent.Sorted) {
-	sc.now = max(sc.now, layers[0].Date())
+	sc.now = max(sc.store.clock.ForRead(), layers[0].Date())
 	sc.cursor.Reset(sc.bounds, layers...)
 }
 

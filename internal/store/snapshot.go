@@ -33,10 +33,10 @@ func (s *Store) Snapshot() (*Snapshot, error) {
 		return nil, fault.ErrClosed
 	}
 	defer s.inUse.RUnlock()
-	sn := &Snapshot{store: s, now: s.clock.Now()}
+	sn := &Snapshot{store: s}
 	pooled, err := s.readerFor(func(v *view) {
 		layers := over(v.active.Sorted(), v.sealed)
-		sn.now, sn.hasFields = max(sn.now, layers[0].Date()), haveFields(layers)
+		sn.now, sn.hasFields = max(s.clock.Now(), layers[0].Date()), haveFields(layers)
 		sn.indexed = Moment{v.number, layers[0].Snapshot, v.sealed}
 		sn.recent.Reset(everything, layers...)
 	})
