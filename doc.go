@@ -16,8 +16,17 @@
 //
 // nil means that the write has been synced to disk and that every later read
 // sees it. No option weakens that. An error that matches [ErrOutcomeUnknown]
-// means that the write may or may not land. Any other error means that nothing
-// was written, and nothing will be.
+// means that the write may or may not land. A [PartialError] says how far a long job
+// got. Any other error means that nothing was written, and nothing will be.
+//
+// [RequestID] makes it safe to try again after an unknown outcome.
+//
+// # Writes that depend on what is there
+//
+// [Tree.SetIfVersion] and [Tree.GetOrSet] are conditional, [Tree.SetManyWhere] takes a
+// predicate, and [DB.SetManyAtomic] changes several keys and trees at once. A [Counter], an
+// [ORSet] and the other CRDTs take any number of writers without conflict, and [Tree.Merge]
+// joins them. A [Snapshot] reads several trees as of one moment.
 //
 // # Pressure
 //
