@@ -101,7 +101,9 @@ func TestAPredicateHarmsOnlyItsOwnCall(t *testing.T) {
 				s.Errorf("%s asked again about %q", name, got)
 			}
 			answer <- false
-			<-result
+			if err := <-result; err != nil && name != "SetManyAtomicWhere" {
+				s.Errorf("%s: %v", name, err)
+			}
 			wantValue(s.T, s.tree, "first", "changed")
 
 			// One that always loses gives up with its budget.

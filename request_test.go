@@ -51,7 +51,7 @@ func TestARetryWaitsForAnAttemptWhoseOutcomeIsUnknown(t *testing.T) {
 		retry := start(func() error { s.add("id", 1); return nil })
 		synctest.Wait()
 		fault.Heal()
-		await(s.T, "the retry", retry)
+		must(s.T, await(s.T, "the retry", retry))
 		got, err := n.Value(s.Context())
 		wantCount(s.T, got, err, 1)
 	})

@@ -127,7 +127,8 @@ func (r *request) caller() caller { return caller{r.handle.Name, r.tree, r.tree.
 // slices yields it and those that follow.
 func (r *request) slices() iter.Seq[*request] {
 	return func(yield func(*request) bool) {
-		for s := r; s != nil && yield(s); s = s.next {
+		for s := r; s != nil && yield(s); {
+			s = s.next
 		}
 	}
 }

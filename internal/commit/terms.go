@@ -16,7 +16,7 @@ import (
 
 // decide decides all the slices of a write that has terms, as of a moment. The verdict is
 // what the terms have against it.
-func (p *Pipeline) decide(r *request, m store.Moment, clock uint64) (verdict error, informed bool) {
+func (p *Pipeline) decide(r *request, m store.Moment, clock uint64) (informed bool, verdict error) {
 	informed = true
 	for s := range r.slices() {
 		s.scene.Tree, s.scene.Clock = s.tree.id(), clock
@@ -31,7 +31,7 @@ func (p *Pipeline) decide(r *request, m store.Moment, clock uint64) (verdict err
 			s.weigh()
 		}
 	}
-	return verdict, informed
+	return informed, verdict
 }
 
 // weigh finds what a slice that has been decided comes to.
@@ -66,7 +66,7 @@ func (p *Pipeline) rehearse(ctx context.Context, r *request) (mayWrite bool, err
 		for s := range r.slices() {
 			s.tree = p.findOrUnnamed(s.handle)
 		}
-		verdict, informed := p.decide(r, p.cfg.Store.Published(), 1)
+		informed, verdict := p.decide(r, p.cfg.Store.Published(), 1)
 		if !informed {
 			for s := range r.slices() {
 				if err := s.scene.Fetch(ctx); err != nil {
@@ -120,7 +120,7 @@ func (p *Pipeline) undisturbed(r *request, since wal.Position) bool {
 
 // settle decides a write against everything before it, and returns the verdict.
 func (p *Pipeline) settle(r *request, clock uint64) error {
-	verdict, informed := p.decide(r, p.cfg.Store.Applied(), clock)
+	informed, verdict := p.decide(r, p.cfg.Store.Applied(), clock)
 	if !informed {
 		return errAgain
 	}
