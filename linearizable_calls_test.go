@@ -136,7 +136,7 @@ func (e *errand) getMany() {
 func (e *errand) snapshot() {
 	e.reads, e.apply = true, func(g *grid) string { return fmt.Sprint(*g) }
 	e.run = func(a *attempt) (string, error) {
-		snapshot, err := a.db.Snapshot(a)
+		snapshot, err := a.names.Snapshot(a)
 		if err != nil {
 			return "", err
 		}
@@ -212,7 +212,9 @@ func (e *errand) setIfVersion() {
 func (e *errand) deleteIfVersion() {
 	e.leaves(0)
 	expected := e.expect(e.spot)
-	e.run = func(a *attempt) (string, error) { return "", a.tree.DeleteIfVersion(a, e.name(), expected, a.options...) }
+	e.run = func(a *attempt) (string, error) {
+		return "", a.tree.DeleteIfVersion(a, e.name(), expected, a.options...)
+	}
 }
 
 func (e *errand) getOrSet() {
@@ -260,7 +262,7 @@ func (e *errand) atomic(acrossTrees bool) {
 	e.run = func(a *attempt) (string, error) {
 		submit := a.tree.SetManyAtomic
 		if acrossTrees {
-			submit = a.db.SetManyAtomic
+			submit = a.names.SetManyAtomic
 		}
 		version, err := submit(a, ops, a.options...)
 		for s, number := range left {
@@ -324,7 +326,9 @@ func (e *errand) count() {
 
 func (e *errand) addMember() {
 	e.apply = func(g *grid) string { g[e.tree][setKey] |= 1 | 2<<e.key; return "" }
-	e.run = func(a *attempt) (string, error) { return "", a.tree.ORSet(gridKeys[setKey]).Add(a, e.name(), a.options...) }
+	e.run = func(a *attempt) (string, error) {
+		return "", a.tree.ORSet(gridKeys[setKey]).Add(a, e.name(), a.options...)
+	}
 }
 
 func (e *errand) removeMember() {

@@ -44,14 +44,16 @@ type deed struct {
 type chronicle struct {
 	deeds    []*deed
 	versions map[int]lattice.Version
-	maxKeys  int // of each tree
-	reached  int64 // the latest call that the checker has tried
+	// The caps, of each tree and of both.
+	maxKeys, maxKeysInAll int
+	reached               int64 // the latest call that the checker has tried
 }
 
 // step returns the states that a deed may leave.
 func (c *chronicle) step(before grid, d *deed) []any {
 	if m := d.mismatch; m != nil {
-		s := spot{slices.Index(gridTrees[:], m.Tree), slices.Index(gridKeys[:], m.Key)}
+		_, tree := lattice.SplitID(m.Tree)
+		s := spot{slices.Index(gridTrees[:], tree), slices.Index(gridKeys[:], m.Key)}
 		if holds := d.holds[s]; holds == nil || holds(*before.at(s)) || !c.mayHave(*before.at(s), m.Current) {
 			return nil
 		}
@@ -80,12 +82,14 @@ func (c *chronicle) mayHave(number int, v lattice.Version) bool {
 }
 
 func (c *chronicle) fits(g grid) bool {
+	inAll := 0
 	for _, tree := range g {
-		if len(slices.DeleteFunc(tree[:], func(n int) bool { return n == 0 })) > c.maxKeys {
+		keys := len(slices.DeleteFunc(tree[:], func(n int) bool { return n == 0 }))
+		if inAll += keys; keys > c.maxKeys {
 			return false
 		}
 	}
-	return true
+	return inAll <= c.maxKeysInAll
 }
 
 func (c *chronicle) verdict() porcupine.CheckResult {
@@ -121,7 +125,10 @@ func TestChronicleTellsGoodHistoriesFromBad(t *testing.T) {
 		return &deed{called: from, returned: to, answer: answer, apply: func(g *grid) string { return fmt.Sprint(g[0][0]) }}
 	}
 	unknown := func(d *deed) *deed { d.unknown = true; return d }
-	ifAbsent := func(d *deed) *deed { d.holds = map[spot]func(int) bool{{}: func(n int) bool { return n == 0 }}; return d }
+	ifAbsent := func(d *deed) *deed {
+		d.holds = map[spot]func(int) bool{{}: func(n int) bool { return n == 0 }}
+		return d
+	}
 	finding := func(clock uint64, d *deed) *deed {
 		d.mismatch = &lattice.MismatchError{Tree: "a", Key: "0", Current: lattice.Version{Clock: clock}}
 		return ifAbsent(d)
@@ -142,7 +149,7 @@ func TestChronicleTellsGoodHistoriesFromBad(t *testing.T) {
 		"no winner":               {bad, []*deed{finding(7, write(1, 3, 1))}},
 		"the wrong winner":        {bad, []*deed{ifAbsent(write(1, 3, 1)), finding(8, write(2, 4, 2))}},
 	} {
-		history := chronicle{deeds: c.deeds, versions: map[int]lattice.Version{1: {Clock: 7}}, maxKeys: len(gridKeys)}
+		history := chronicle{deeds: c.deeds, versions: map[int]lattice.Version{1: {Clock: 7}}, maxKeys: 1, maxKeysInAll: 1}
 		wantEqual(t, name, history.verdict(), c.want)
 	}
 }

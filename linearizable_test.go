@@ -33,7 +33,7 @@ func TestHistoriesAreLinearizable(t *testing.T) {
 	for seed := range *historySeeds {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			t.Parallel()
-			r := &trial{seed: seed, large: seed&1 != 0, capped: seed&2 != 0, slowDisk: seed&4 != 0}
+			r := &trial{seed: seed, large: seed&1 != 0, capped: seed&2 != 0, ofTenant: seed&4 != 0, slowDisk: seed%3 == 0}
 			synctest.Test(t, r.run)
 			if verdict := r.verdict(); verdict != porcupine.Ok {
 				slices.SortFunc(r.deeds, func(a, b *deed) int { return cmp.Compare(a.called, b.called) })
@@ -53,7 +53,7 @@ type trial struct {
 	t    *testing.T
 	seed uint64
 	// Large values put a batch in fragments. Without a slow disk, time passes only in faults.
-	large, capped, slowDisk bool
+	large, capped, ofTenant, slowDisk bool
 
 	clock atomic.Int64
 
@@ -65,6 +65,10 @@ type trial struct {
 // A life is a store from Open to a power cut. It runs on after that, but counts for nothing.
 type life struct {
 	db    *lattice.DB
+	names interface {
+		batcher
+		snapshotter
+	}
 	trees [len(gridTrees)]*lattice.Tree
 	calls atomic.Int64 // that are left before the cut is near
 	over  atomic.Bool
@@ -81,8 +85,11 @@ const trialClients, trialLives = 5, 4
 
 func (r *trial) run(t *testing.T) {
 	r.t, r.versions, r.maxKeys = t, map[int]lattice.Version{}, len(gridKeys)
-	if r.capped {
+	if r.maxKeysInAll = len(gridTrees) * len(gridKeys); r.capped {
 		r.maxKeys--
+	}
+	if r.capped && r.ofTenant {
+		r.maxKeysInAll = 2*r.maxKeys - 1
 	}
 	clients := make([]*client, trialClients)
 	for i := range clients {
@@ -126,10 +133,21 @@ func (r *trial) run(t *testing.T) {
 
 func (r *trial) open(m *machine) *life {
 	l := &life{db: open(r.t, small(m))}
-	for i, name := range gridTrees {
-		if l.trees[i] = treeOf(r.t, l.db, name); r.capped && r.clock.Load() == 0 {
-			must(r.t, l.trees[i].SetLimit(r.t.Context(), lattice.DimensionKeys, int64(r.maxKeys)))
+	limit := func(of subject, keys int) {
+		if r.capped && r.clock.Load() == 0 {
+			must(r.t, of.SetLimit(r.t.Context(), lattice.DimensionKeys, int64(keys)))
 		}
+	}
+	if l.names = l.db; r.ofTenant {
+		acme := tenantNamed(r.t, l.db, "acme")
+		limit(acme, r.maxKeysInAll)
+		l.names = acme
+	}
+	for i, name := range gridTrees {
+		tree, err := l.names.Tree(name)
+		must(r.t, err)
+		limit(tree, r.maxKeys)
+		l.trees[i] = tree
 	}
 	return l
 }

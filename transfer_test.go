@@ -196,7 +196,7 @@ func runTransfers(t *testing.T, seed uint64) {
 	}}
 	for _, name := range bankTrees {
 		// It is near enough that writes are planned, and never reached.
-		must(t, treeOf(t, b.db, name).SetLimit(t.Context(), lattice.DimensionKeys, 125))
+		must(t, treeOf(t, b.db, name).SetLimit(t.Context(), lattice.DimensionKeys, 100))
 		if !swaps {
 			cursorOf(t, treeOf(t, b.db, name), "audit")
 		}
