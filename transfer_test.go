@@ -173,12 +173,13 @@ func TestLargeTransfersKeepTheirSums(t *testing.T) {
 	for seed := range *transferSeeds {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			t.Parallel()
-			synctest.Test(t, func(t *testing.T) { runTransfers(t, seed) })
+			synctest.Test(t, func(t *testing.T) { (&bank{T: t}).run(seed) })
 		})
 	}
 }
 
-func runTransfers(t *testing.T, seed uint64) {
+func (b *bank) run(seed uint64) {
+	t := b.T
 	// A swap makes gaps in the feeds, so a run has one or the other.
 	swaps, roomy := seed&1 != 0, seed&2 != 0
 	m, rng := newMachine(), rand.New(rand.NewPCG(seed, 0))
@@ -186,14 +187,14 @@ func runTransfers(t *testing.T, seed uint64) {
 	if roomy { // The queue holds them all. Otherwise it holds one large batch, and refuses the largest.
 		opts.MemoryBudget *= 6
 	}
-	b := &bank{t, open(t, opts), []holding{
+	b.db, b.holdings = open(t, opts), []holding{
 		{"small", 1, 8, bankTrees},
 		{"aliased", 1, 8, []string{"a", "alias"}},
 		{"large", 20, 8 * kib, bankTrees},
 		{"large and aliased", 20, 8 * kib, []string{"alias", "a"}},
 		{"only a", 40, 8 * kib, []string{"a"}},
 		{"only b", 40, 8 * kib, []string{"alias"}},
-	}}
+	}
 	for _, name := range bankTrees {
 		// It is near enough that writes are planned, and never reached.
 		must(t, treeOf(t, b.db, name).SetLimit(t.Context(), lattice.DimensionKeys, 100))
