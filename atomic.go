@@ -62,14 +62,13 @@ func (op Op) In(tree string) Op {
 type steps []Op
 
 func (s steps) Len() int { return len(s) }
-func (s steps) At(i int) batch.Op {
-	switch op := &s[i]; op.Kind {
+func (s steps) Read(i int, op *batch.Op) {
+	switch op.Key = s[i].Key; s[i].Kind {
 	case OpSet:
-		return batch.Op{Kind: batch.Set, Key: op.Key, Value: op.Value, TTL: op.TTL}
+		op.Kind, op.Value, op.TTL = batch.Set, s[i].Value, s[i].TTL
 	case OpDelete:
-		return batch.Op{Kind: batch.Delete, Key: op.Key}
+		op.Kind = batch.Delete
 	}
-	return batch.Op{Key: s[i].Key}
 }
 
 // SetManyAtomic applies all the ops, in order, or none, and readers see them all at once. Every
@@ -157,7 +156,8 @@ func (db *DB) writeOf(ops steps) commit.Write {
 	w := commit.Write{Ops: ops}
 	for i := range ops {
 		op := &ops[i]
-		if w.Cost += ops.At(i).Cost(); op.Kind == OpSet {
+		if w.Cost += batch.Cost(1, int64(len(op.Key))); op.Kind == OpSet {
+			w.Cost += int64(len(op.Value))
 			w.Effect, w.HasTTLs = commit.Creates, w.HasTTLs || op.TTL != 0
 		}
 		if op.Conditional || op.Kind == OpCheck {

@@ -24,7 +24,10 @@ func RequestID(id string) WriteOption { return WriteOption{requestID: id} }
 
 // A fingerprint tells a retry from another call that has been given its id. It leaves out the
 // values, which a retry may have encoded afresh.
-type fingerprint struct{ xxhash.Digest }
+type fingerprint struct {
+	xxhash.Digest
+	reader batch.Reader
+}
 
 func (f *fingerprint) add(parts ...string) {
 	for _, part := range parts {
@@ -37,7 +40,7 @@ func (f *fingerprint) add(parts ...string) {
 
 func (f *fingerprint) addWrite(w *commit.Write) {
 	for i := range w.Len() {
-		op := w.At(i)
+		op := f.reader.At(w, i)
 		if f.add("0123"[op.Kind:][:1], op.Key); op.Kind == batch.DeleteRange {
 			f.add(string(op.Value))
 		}

@@ -113,11 +113,10 @@ type sifted struct {
 	vetoed   bool
 }
 
-func (s *sifted) At(i int) batch.Op {
-	if s.vetoed || !s.approved.has(i) {
-		return batch.Op{Key: s.sets[i].Key}
+func (s *sifted) Read(i int, op *batch.Op) {
+	if op.Key = s.sets[i].Key; !s.vetoed && s.approved.has(i) {
+		s.sets.Read(i, op)
 	}
-	return s.sets.At(i)
 }
 
 // sift writes what a predicate approves, on condition that nothing has changed since it was
@@ -190,7 +189,8 @@ func (t *Tree) review(ctx context.Context, s *sifted, p test) (result []byte, _ 
 func (s *sifted) write(w commit.Write) *commit.Write {
 	w.Ops, w.Cost, w.Effect, w.Terms = s, 0, commit.Keeps, &decide.Terms{Guards: s.guards}
 	for i := range s.sets {
-		op := s.At(i)
+		var op batch.Op
+		s.Read(i, &op)
 		if w.Cost += op.Cost(); op.Kind == batch.Set {
 			w.Effect = commit.Creates
 		}

@@ -58,8 +58,9 @@ func (t *Tree) SetMany(ctx context.Context, entries []Entry, opts ...WriteOption
 type sets []Entry
 
 func (s sets) Len() int { return len(s) }
-func (s sets) At(i int) batch.Op {
-	return batch.Op{Kind: batch.Set, Type: s[i].Type, Key: s[i].Key, Value: s[i].Value, TTL: s[i].TTL}
+func (s sets) Read(i int, op *batch.Op) {
+	e := &s[i]
+	op.Kind, op.Type, op.Key, op.Value, op.TTL = batch.Set, e.Type, e.Key, e.Value, e.TTL
 }
 
 // Delete removes a key. It is not an error if the key has no value.

@@ -72,12 +72,7 @@ func (w *Writer) SetMany(ctx context.Context, entries []Entry, opts ...WriteOpti
 	if err = cmp.Or(err, checkTTL(ttl)); err != nil {
 		return 0, err
 	}
-	at := func(i int) batch.Op {
-		op := sets(entries).At(i)
-		op.TTL = cmp.Or(op.TTL, ttl)
-		return op
-	}
-	return w.take(ctx, checked.Cost, func() { w.filling.Add(len(entries), at) })
+	return w.take(ctx, checked.Cost, func() { w.filling.Add(checked.Ops, ttl) })
 }
 
 func (w *Writer) takeOne(ctx context.Context, op *batch.Op) (int64, error) {
@@ -88,7 +83,7 @@ func (w *Writer) takeOne(ctx context.Context, op *batch.Op) (int64, error) {
 }
 
 func (w *Writer) takeChecked(ctx context.Context, op *batch.Op) (int64, error) {
-	return w.take(ctx, batch.Cost(1, int64(len(op.Key)+len(op.Value))), func() { w.filling.AddOne(op) })
+	return w.take(ctx, op.Cost(), func() { w.filling.AddOne(op) })
 }
 
 // take waits for room, and has add copy a write to the buffer that is filling.

@@ -64,7 +64,8 @@ func (q *Queue[W]) makeRoom(l *Lane[W], cost int64, count int, bytes int64, evic
 			return true
 		}
 		longest := q.longerThan(l, size(count+1, bytes+cost), count > 0, size)
-		if longest == nil {
+		// Of two large tickets the first stays, or the larger might never pass.
+		if longest == nil || longest.Len() == 1 && q.charge(cost) > q.limits.Bytes/4 {
 			return false
 		}
 		victim := cmp.Or(longest.parked.tail, longest.ready.tail)

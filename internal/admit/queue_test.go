@@ -359,3 +359,10 @@ func TestATicketThatYieldsGetsAFifthBesideABusyLane(t *testing.T) {
 		t.Errorf("took %v", taken)
 	}
 }
+
+func TestALargeTicketIsNotEvictedForAnother(t *testing.T) {
+	s := newScript(Limits{Bytes: 100, Count: 100})
+	if s.offer("larger", 1, 200, patient) != 1 || s.offer("large", 1, 199, patient) != 0 || s.offer("small", 1, 20, patient) != 1 || s.evicted != nil {
+		t.Errorf("%d are queued, and %v were evicted", s.Len(), s.evicted)
+	}
+}

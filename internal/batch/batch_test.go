@@ -14,11 +14,6 @@ import (
 	"github.com/lattice-kv/lattice/crdt"
 )
 
-type opSlice []Op
-
-func (s opSlice) Len() int    { return len(s) }
-func (s opSlice) At(i int) Op { return s[i] }
-
 func describe(op Op, clock uint64) string {
 	return fmt.Sprintf("%d %v %d %q %q until %d @%d in %d", op.Kind, op.Type, op.Tree, op.Key, op.Value, op.Deadline, op.Clock, clock)
 }
@@ -42,7 +37,7 @@ var anyOp = rapid.Custom(func(t *rapid.T) Op {
 // commits, and those that never commit do not come back.
 func TestFragmentsReassemble(t *testing.T) {
 	type writing struct {
-		ops    opSlice
+		ops    List
 		cursor Cursor
 		first  uint64
 	}
@@ -69,11 +64,11 @@ func TestFragmentsReassemble(t *testing.T) {
 				}
 			}
 			record, part := BeginPart(nil, clock, w.first)
-			record, _ = w.cursor.Append(record, w.ops, n)
+			record, _ = w.cursor.Append(record, new(Reader), w.ops, n)
 			if part.End(record, final); w.first == 0 {
 				w.first = clock
 			}
-			if err := decoder.Decode(record, func(op Op, clock uint64) { got = append(got, describe(op, clock)) }); err != nil {
+			if err := decoder.Decode(record, func(op *Op, clock uint64) { got = append(got, describe(*op, clock)) }); err != nil {
 				t.Fatal(err)
 			}
 			clear(record)
@@ -86,9 +81,9 @@ func TestFragmentsReassemble(t *testing.T) {
 
 func TestACommitWithoutItsStartIsAnError(t *testing.T) {
 	record, part := BeginPart(nil, 2, 1)
-	record = AppendOp(record, Op{Kind: Set, Key: "k"})
+	record = AppendOp(record, &Op{Kind: Set, Key: "k"})
 	part.End(record, true)
-	if err := new(Decoder).Decode(record, func(Op, uint64) { t.Error("part of a batch was applied") }); !errors.Is(err, errIncomplete) {
+	if err := new(Decoder).Decode(record, func(*Op, uint64) { t.Error("part of a batch was applied") }); !errors.Is(err, errIncomplete) {
 		t.Errorf("Decode = %v", err)
 	}
 	if err := new(Decoder).Decode(record, nil); err != nil {
@@ -105,9 +100,9 @@ func TestOpsThatNoWriterMakesAreMalformed(t *testing.T) {
 		{Kind: DeleteRange, Deadline: 1},
 	} {
 		record, part := BeginPart(nil, 1, 0)
-		record = AppendOp(record, op)
+		record = AppendOp(record, &op)
 		part.End(record, true)
-		if err := new(Decoder).Decode(record, func(Op, uint64) {}); !errors.Is(err, errMalformed) {
+		if err := new(Decoder).Decode(record, func(*Op, uint64) {}); !errors.Is(err, errMalformed) {
 			t.Errorf("%s: Decode = %v", describe(op, 1), err)
 		}
 	}
@@ -136,15 +131,15 @@ func TestAStoredValueKeepsItsTypeClockAndDeadline(t *testing.T) {
 
 func FuzzDecode(f *testing.F) {
 	record, part := BeginPart(nil, 1, 0)
-	record = AppendOp(record, Op{Kind: Set, Type: crdt.Map, Clock: 3, Deadline: 5, Tree: 7, Key: "key", Value: []byte("value")})
+	record = AppendOp(record, &Op{Kind: Set, Type: crdt.Map, Clock: 3, Deadline: 5, Tree: 7, Key: "key", Value: []byte("value")})
 	part.End(record, true)
 	f.Add(record)
 	f.Add(record[:len(record)-1])
 	f.Fuzz(func(t *testing.T, record []byte) {
 		size := 0
-		_ = new(Decoder).Decode(record, func(op Op, _ uint64) {
+		_ = new(Decoder).Decode(record, func(op *Op, _ uint64) {
 			if size += len(op.Key) + len(op.Value); op.Kind < Set || op.Kind > DeleteRange || op.Type > crdt.MultiRegister || op.Tree == Meta || size > len(record) {
-				t.Fatalf("decoded %s", describe(op, 0))
+				t.Fatalf("decoded %s", describe(*op, 0))
 			}
 		})
 	})

@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"cmp"
 	"time"
 	"unsafe"
 
@@ -12,6 +13,7 @@ type Buffer struct {
 	data   []byte
 	ops    []bufferedOp
 	starts []int32 // of each write, in ops
+	reader Reader
 }
 
 type bufferedOp struct {
@@ -21,13 +23,15 @@ type bufferedOp struct {
 	typ             crdt.Type
 }
 
-// Add copies a write, apart from its tree.
-func (b *Buffer) Add(n int, at func(int) Op) {
+// Add copies a write, apart from its tree. The TTL is for the ops that have none.
+func (b *Buffer) Add(ops Ops, ttl time.Duration) {
 	b.starts = append(b.starts, int32(len(b.ops)))
-	for i := range n {
-		op := at(i)
-		b.copyOp(&op)
+	for i := range ops.Len() {
+		op := b.reader.At(ops, i)
+		op.TTL = cmp.Or(op.TTL, ttl)
+		b.copyOp(op)
 	}
+	b.reader = Reader{}
 }
 
 // AddOne is Add for a write of one op, at less cost.
@@ -85,11 +89,10 @@ type Joined struct {
 // Len implements Ops.
 func (j *Joined) Len() int { return len(j.ops) }
 
-// At implements Ops.
-func (j *Joined) At(i int) (op Op) {
+// Read implements Ops.
+func (j *Joined) Read(i int, op *Op) {
 	from := &j.ops[i]
 	key := j.data[from.key:from.value]
 	op.Key, op.Value = unsafe.String(unsafe.SliceData(key), len(key)), j.data[from.value:from.end]
 	op.TTL, op.Kind, op.Type = from.ttl, from.kind, from.typ
-	return op
 }

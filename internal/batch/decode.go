@@ -26,6 +26,7 @@ type Decoder struct {
 	unfinished map[uint64][]byte // bodies so far, by the id of their first part
 	clock      uint64
 	only       *TreeID
+	op         Op
 }
 
 // NewTreeDecoder returns a decoder that skips the batches of other trees, and
@@ -36,9 +37,9 @@ func NewTreeDecoder(tree TreeID) Decoder { return Decoder{only: &tree} }
 func (d *Decoder) Clock() uint64 { return d.clock }
 
 // Decode passes each op of the batches that commit in record to apply, with
-// the batch's version. An op is valid until apply returns. With a nil apply,
+// the batch's version. An op is valid until apply returns, which must not change it. With a nil apply,
 // those batches are skipped, and need not be complete.
-func (d *Decoder) Decode(record []byte, apply func(op Op, clock uint64)) error {
+func (d *Decoder) Decode(record []byte, apply func(op *Op, clock uint64)) error {
 	for len(record) > 0 {
 		if len(record) < partHeaderSize {
 			return errMalformed
@@ -77,7 +78,7 @@ func (d *Decoder) skips(flags byte, body []byte) bool {
 	return false
 }
 
-func (d *Decoder) part(flags byte, id uint64, body []byte, apply func(Op, uint64)) error {
+func (d *Decoder) part(flags byte, id uint64, body []byte, apply func(*Op, uint64)) error {
 	first, whole := id, true
 	if flags&flagContinues != 0 {
 		if len(body) < 8 {
@@ -107,29 +108,30 @@ func (d *Decoder) part(flags byte, id uint64, body []byte, apply func(Op, uint64
 		return errIncomplete
 	}
 	for len(body) > 0 {
-		op, rest, ok := parseOp(body)
+		rest, ok := d.op.parse(body)
 		if !ok {
 			return errMalformed
 		}
-		apply(op, id)
+		apply(&d.op, id)
 		body = rest
 	}
 	return nil
 }
 
-func parseOp(b []byte) (op Op, rest []byte, ok bool) {
+func (op *Op) parse(b []byte) (rest []byte, ok bool) {
+	op.Deadline, op.Clock = 0, 0
 	first := b[0]
 	op.Kind, op.Type, b = Kind(first&kindMask), crdt.Type(first>>typeShift), b[1:]
 	var fields [3]uint64
 	for i := range fields {
 		v, n := binary.Uvarint(b)
 		if n <= 0 || v >= math.MaxUint32 {
-			return Op{}, nil, false
+			return nil, false
 		}
 		fields[i], b = v, b[n:]
 	}
 	if len(b) < 8*bits.OnesCount8(first&(opDeadline|opClock)) || op.Kind != Set && first > kindMask {
-		return Op{}, nil, false
+		return nil, false
 	}
 	if first&opDeadline != 0 {
 		op.Deadline, b = int64(binary.LittleEndian.Uint64(b)), b[8:]
@@ -139,8 +141,8 @@ func parseOp(b []byte) (op Op, rest []byte, ok bool) {
 	}
 	tree, keySize, end := fields[0], fields[1], fields[1]+fields[2]
 	if op.Kind == Skip || op.Type > crdt.MultiRegister || keySize > maxKeySize || end > uint64(len(b)) {
-		return Op{}, nil, false
+		return nil, false
 	}
 	op.Tree, op.Key, op.Value = TreeID(tree), unsafe.String(unsafe.SliceData(b), keySize), b[keySize:end]
-	return op, b[end:], true
+	return b[end:], true
 }

@@ -51,11 +51,11 @@ func (p Part) End(record []byte, final bool) {
 }
 
 // AppendOp appends one whole op to a body.
-func AppendOp(dst []byte, op Op) []byte {
+func AppendOp(dst []byte, op *Op) []byte {
 	return append(append(appendOpHeader(dst, op), op.Key...), op.Value...)
 }
 
-func appendOpHeader(dst []byte, op Op) []byte {
+func appendOpHeader(dst []byte, op *Op) []byte {
 	first := len(dst)
 	dst = binary.AppendUvarint(append(dst, byte(op.Kind)|byte(op.Type)<<typeShift), uint64(op.Tree))
 	dst = binary.AppendUvarint(dst, uint64(len(op.Key)))
@@ -81,9 +81,9 @@ type Cursor struct {
 
 // Append encodes the ops that make up the next n bytes of cost. It splits a
 // value but never a key, so it may run a little ahead. It returns what is left of n.
-func (c *Cursor) Append(dst []byte, ops Ops, n int64) ([]byte, int64) {
+func (c *Cursor) Append(dst []byte, r *Reader, ops Ops, n int64) ([]byte, int64) {
 	for total := ops.Len(); c.op < total && n > 0; c.op++ {
-		op := ops.At(c.op)
+		op := r.At(ops, c.op)
 		if op.Kind == Skip {
 			continue
 		}

@@ -80,7 +80,19 @@ type Op struct {
 // Ops is a batch as its caller holds it, read in place.
 type Ops interface {
 	Len() int
-	At(i int) Op
+	// Read fills in an op that is zero.
+	Read(i int, op *Op)
+}
+
+// A Reader reads ops into memory of its own, since to return one by value costs more than
+// to encode it.
+type Reader struct{ op Op }
+
+// At returns an op, which is valid until the next call.
+func (r *Reader) At(ops Ops, i int) *Op {
+	r.op = Op{}
+	ops.Read(i, &r.op)
+	return &r.op
 }
 
 // List is the Ops of a slice.
@@ -89,8 +101,8 @@ type List []Op
 // Len implements Ops.
 func (l List) Len() int { return len(l) }
 
-// At implements Ops.
-func (l List) At(i int) Op { return l[i] }
+// Read implements Ops.
+func (l List) Read(i int, op *Op) { *op = l[i] }
 
 // Cost is what admission charges for a number of ops whose keys and values come
 // to size bytes. It includes their overhead, so that no op is free.
@@ -100,4 +112,4 @@ func Cost(ops int, size int64) int64 { return size + 16*int64(ops) }
 func Size(ops int, cost int64) int64 { return cost - Cost(ops, 0) }
 
 // Cost returns the cost of one op.
-func (op Op) Cost() int64 { return Cost(1, int64(len(op.Key)+len(op.Value))) }
+func (op *Op) Cost() int64 { return Cost(1, int64(len(op.Key)+len(op.Value))) }

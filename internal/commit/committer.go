@@ -49,6 +49,7 @@ type group struct {
 	notes   []batch.Op // what it changes in the reserved trees, and the trees that it drops
 	notesID uint64
 	record  []byte
+	reader  batch.Reader
 	acked   []*request
 }
 

@@ -46,14 +46,15 @@ func (p *Pipeline) buildRecord(cost int64) {
 	if len(c.notes) > 0 {
 		var notes batch.Part
 		c.record, notes = batch.BeginPart(c.record, c.notesID, 0)
-		for _, op := range c.notes {
+		for i := range c.notes {
+			op := &c.notes[i]
 			if c.record = batch.AppendOp(c.record, op); !later {
 				c.draft.Apply(op, c.notesID)
 			}
 		}
 		notes.End(c.record, true)
 	}
-	if later {
+	if c.reader = (batch.Reader{}); later {
 		c.applying.Go(c.applyRecord)
 	}
 }
@@ -89,7 +90,7 @@ func (c *committer) copyFragment(pt *part) {
 		if ops := (logged{s}); left > 0 && !s.idle && !s.cursor.Done(ops) {
 			var body batch.Part
 			c.record, body = batch.BeginPart(c.record, id, s.firstPart)
-			c.record, left = s.cursor.Append(c.record, ops, left)
+			c.record, left = s.cursor.Append(c.record, &c.reader, ops, left)
 			body.End(c.record, false)
 			s.firstPart, id = cmp.Or(s.firstPart, id), c.tick()
 		}
@@ -101,7 +102,7 @@ func (c *committer) copyRest(s *request, version uint64, apply bool) {
 	var body batch.Part
 	ops := logged{s}
 	c.record, body = batch.BeginPart(c.record, version, s.firstPart)
-	c.record, _ = s.cursor.Append(c.record, ops, math.MaxInt64)
+	c.record, _ = s.cursor.Append(c.record, &c.reader, ops, math.MaxInt64)
 	if body.End(c.record, true); !apply {
 		return
 	}
@@ -109,7 +110,7 @@ func (c *committer) copyRest(s *request, version uint64, apply bool) {
 		c.draft.Count()
 	}
 	for i := range ops.Len() {
-		if op := ops.At(i); op.Kind != batch.Skip {
+		if op := c.reader.At(ops, i); op.Kind != batch.Skip {
 			c.draft.Apply(op, version)
 		}
 	}
@@ -124,7 +125,7 @@ func (c *committer) applyRecord() {
 		copied  int64
 	)
 	// It cannot fail: the record has just been encoded, and has no fragments.
-	_ = decoder.Decode(c.record, func(op batch.Op, version uint64) {
+	_ = decoder.Decode(c.record, func(op *batch.Op, version uint64) {
 		c.draft.Apply(op, version)
 		if copied += op.Cost(); copied >= breathBytes {
 			copied = 0

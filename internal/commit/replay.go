@@ -18,7 +18,7 @@ func (p *Pipeline) replay(pin store.Pin) (replayed map[batch.TreeID]int64, err e
 	p.materialiser.keep.Store(uint64(pin.Keep))
 	var decoder batch.Decoder
 	accounts, replayed := p.usage.Accounts(), map[batch.TreeID]int64{}
-	reapply := func(op batch.Op, version uint64) {
+	reapply := func(op *batch.Op, version uint64) {
 		if a := accounts[op.Tree]; a != nil {
 			c.draft.Include(a)
 		}

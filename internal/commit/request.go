@@ -155,7 +155,7 @@ func (l load) size() int64 { return batch.Size(l.ops, l.cost) }
 
 func (l load) rates() quota.Charge { return quota.Charge{int64(l.ops), l.size()} }
 
-// Len and At make a Write the batch.Ops that its caller asked for.
+// Len and Read make a Write the batch.Ops that its caller asked for.
 func (w *Write) Len() int {
 	if w.Ops == nil {
 		return 1
@@ -163,24 +163,25 @@ func (w *Write) Len() int {
 	return w.Ops.Len()
 }
 
-// At implements batch.Ops.
-func (w *Write) At(i int) batch.Op {
+// Read implements batch.Ops.
+func (w *Write) Read(i int, op *batch.Op) {
 	if w.Ops == nil {
-		return w.Op
+		*op = w.Op
+	} else {
+		w.Ops.Read(i, op)
 	}
-	return w.Ops.At(i)
 }
 
 func (w *Write) edited() bool { return w.Terms != nil && w.Terms.Editor != nil }
 
-// Len and At make a request the batch.Ops of its tree, as they were last decided.
+// Len and Read make a request the batch.Ops of its tree, as they were last decided.
 func (r *request) Len() int { return r.write.Len() }
 
-func (r *request) At(i int) (op batch.Op) {
-	if !r.write.edited() {
-		op = r.write.At(i)
+func (r *request) Read(i int, op *batch.Op) {
+	if r.write.edited() {
+		*op = r.scene.Ops[i]
 	} else {
-		op = r.scene.Ops[i]
+		r.write.Read(i, op)
 	}
 	if op.Tree == 0 {
 		op.Tree, op.TTL = r.tree.id(), cmp.Or(op.TTL, r.ttl)
@@ -188,7 +189,6 @@ func (r *request) At(i int) (op batch.Op) {
 	if r.born != 0 && op.Kind == batch.Set && op.TTL > 0 {
 		op.Deadline = expiry.Deadline(r.born, op.TTL)
 	}
-	return op
 }
 
 // logged is a request's ops, and then those that its editor has added.

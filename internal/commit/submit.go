@@ -22,7 +22,7 @@ func (p *Pipeline) Submit(ctx context.Context, h *Handle, w *Write) (Receipt, er
 
 func (p *Pipeline) newRequest(h *Handle, w *Write) *request {
 	r := p.requests.Get().(*request)
-	r.write, r.handle, r.usage.Ops = *w, h, r
+	r.write, r.handle, r.usage.Ops, r.usage.DeletesRange = *w, h, r, w.Op.Kind == batch.DeleteRange
 	if w.Effect == Creates {
 		r.usage.Gross = quota.Tally{Keys: int64(r.Len()), Bytes: batch.Size(r.Len(), w.Cost)}
 	}

@@ -39,7 +39,7 @@ func (r *request) weigh() {
 	var gross quota.Tally
 	r.idle = true
 	for i := range r.Len() {
-		op := r.At(i)
+		op := r.scene.Reader.At(r, i)
 		if r.idle = r.idle && op.Kind == batch.Skip; op.Kind == batch.Set && r.write.Effect == Creates {
 			gross = gross.Plus(quota.Tally{Keys: 1, Bytes: int64(op.Footprint().Bytes)})
 		}
@@ -99,8 +99,8 @@ func (p *Pipeline) findOrUnnamed(h *Handle) *tree {
 func (r *request) price() {
 	if r.write.edited() {
 		r.write.Cost = 0
-		for _, op := range r.scene.Ops {
-			r.write.Cost += op.Cost()
+		for i := range r.scene.Ops {
+			r.write.Cost += r.scene.Ops[i].Cost()
 		}
 	}
 }

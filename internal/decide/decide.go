@@ -58,6 +58,8 @@ type Scene struct {
 	Result []byte
 	// Memory is for the editor to append its ops' values to.
 	Memory []byte
+	// Reader is for whoever has had it decided.
+	Reader batch.Reader
 
 	facts store.Facts
 }
@@ -96,7 +98,8 @@ func (s *Scene) decide(terms *Terms, ops batch.Ops) (err error) {
 	clear(s.Ops)
 	s.Ops, s.Result, s.Memory = slices.Grow(s.Ops[:0], ops.Len()), s.Result[:0], s.Memory[:0]
 	for i := range ops.Len() {
-		s.Ops = append(s.Ops, ops.At(i))
+		s.Ops = append(s.Ops, batch.Op{})
+		ops.Read(i, &s.Ops[i])
 	}
 	if err != nil {
 		return err
@@ -112,6 +115,6 @@ func (s *Scene) Reset() {
 	if clear(s.Ops); cap(s.Ops) > 16 || cap(s.Memory)+cap(s.Result) > 4<<10 {
 		s.Ops, s.Result, s.Memory = nil, nil, nil
 	}
-	s.Tree, s.Ops, s.Result = 0, s.Ops[:0], s.Result[:0]
+	s.Tree, s.Reader, s.Ops, s.Result = 0, batch.Reader{}, s.Ops[:0], s.Result[:0]
 	s.facts.Forget()
 }

@@ -57,11 +57,12 @@ func (r *Reader) Next(ctx context.Context) (batches []Batch, err error) {
 	} else if err != nil {
 		return nil, err
 	}
-	err = r.decoder.Decode(record, func(op batch.Op, version uint64) {
+	err = r.decoder.Decode(record, func(logged *batch.Op, version uint64) {
 		if version > r.place.After {
 			r.place.After, batches = version, append(batches, Batch{Place: Place{version, at}})
 		}
 		if n := len(batches); n > 0 {
+			op := *logged
 			op.Key, op.Value = strings.Clone(op.Key), bytes.Clone(op.Value)
 			batches[n-1].Ops = append(batches[n-1].Ops, op)
 		}

@@ -48,7 +48,7 @@ func New(n int) *Arena {
 }
 
 // Apply copies an op into the arena. Readers do not see it until Publish.
-func (a *Arena) Apply(op batch.Op, clock uint64) {
+func (a *Arena) Apply(op *batch.Op, clock uint64) {
 	if op.Tree == batch.Fields {
 		a.hasFields = true
 	}

@@ -112,7 +112,7 @@ func TestSnapshotsKeepTheirMoment(t *testing.T) {
 				arenas = slices.Insert(arenas, 0, New(0))
 				continue
 			}
-			arenas[0].Apply(op, 1)
+			arenas[0].Apply(&op, 1)
 		}
 		for _, m := range moments {
 			m.check(t)
@@ -135,7 +135,7 @@ func TestSortAgreesWithTheLibrary(t *testing.T) {
 			if clock%2000 == 0 {
 				value = make([]byte, maxSharedBytes) // A page of its own.
 			}
-			a.Apply(batch.Op{Kind: batch.Set, Tree: tree, Key: k, Value: value}, clock)
+			a.Apply(&batch.Op{Kind: batch.Set, Tree: tree, Key: k, Value: value}, clock)
 		}
 		a.Publish()
 		var c Cursor
@@ -181,7 +181,7 @@ func TestReadersSeeWholeBatchesWhileTheArenaGrows(t *testing.T) {
 	}
 	for i := range uint64(5000) {
 		for _, key := range []string{"x", fmt.Sprint(i), "y"} {
-			a.Apply(batch.Op{Kind: batch.Set, Tree: tree, Key: key}, i)
+			a.Apply(&batch.Op{Kind: batch.Set, Tree: tree, Key: key}, i)
 		}
 		a.Publish()
 	}
@@ -192,7 +192,7 @@ func TestReadersSeeWholeBatchesWhileTheArenaGrows(t *testing.T) {
 func TestAlternatingWritesAndScansKeepFewRuns(t *testing.T) {
 	a := New(0)
 	for i := range 10_000 {
-		a.Apply(batch.Op{Kind: batch.Set, Tree: tree, Key: fmt.Sprint(i)}, 1)
+		a.Apply(&batch.Op{Kind: batch.Set, Tree: tree, Key: fmt.Sprint(i)}, 1)
 		a.Publish()
 		if n := len(a.Sorted().runs); n > 6 {
 			t.Fatalf("%d runs after %d writes", n, i+1)

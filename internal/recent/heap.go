@@ -83,7 +83,7 @@ func (h *heap) init() { h.shared.Store(&pages{nil}) }
 
 func (h *heap) pages() pages { return *h.shared.Load() }
 
-func (h *heap) add(op batch.Op, clock uint64) ref {
+func (h *heap) add(op *batch.Op, clock uint64) ref {
 	keySize, valueSize := batch.PrefixSize+len(op.Key), 0
 	if op.Kind == batch.Set {
 		valueSize = op.StoredSize()

@@ -23,7 +23,7 @@ func TestSortOfKeysThatAreNearlyInOrder(t *testing.T) {
 				}
 			}
 			key := fmt.Sprintf("%05d", k)
-			a.Apply(batch.Op{Kind: batch.Set, Tree: tree, Key: key}, 1)
+			a.Apply(&batch.Op{Kind: batch.Set, Tree: tree, Key: key}, 1)
 			newest[key] = last(a.refs)
 		}
 		var want []ref

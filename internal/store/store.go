@@ -122,7 +122,7 @@ func (s *Store) Manifest() string { return s.tables.Manifest() }
 func (s *Store) Start() { s.tables.Start() }
 
 // Apply adds an op to the active arena, unseen until Publish.
-func (s *Store) Apply(op batch.Op, clock uint64) { s.view.Load().active.Apply(op, clock) }
+func (s *Store) Apply(op *batch.Op, clock uint64) { s.view.Load().active.Apply(op, clock) }
 
 // Publish shows readers everything applied so far, at once.
 func (s *Store) Publish() {

@@ -42,7 +42,7 @@ func openStore(t *testing.T) *Store {
 
 func publish(s *Store, ops ...batch.Op) {
 	for _, op := range ops {
-		s.Apply(op, 1)
+		s.Apply(&op, 1)
 	}
 	s.Publish()
 }

@@ -113,14 +113,14 @@ func (p *page) raise(by quota.Tally, c quota.Certainty) {
 }
 
 // Apply applies an op to the store.
-func (d *Draft) Apply(op batch.Op, clock uint64) {
+func (d *Draft) Apply(op *batch.Op, clock uint64) {
 	if op.Kind == batch.DeleteRange && d.pages[op.Tree] != nil {
 		d.deleteRange(d.pages[op.Tree], op)
 	}
 	d.book.cfg.Store.Apply(op, clock)
 }
 
-func (d *Draft) deleteRange(p *page, op batch.Op) {
+func (d *Draft) deleteRange(p *page, op *batch.Op) {
 	d.Count()
 	if op.Key == "" && len(op.Value) == 0 {
 		p.emptied, p.change.tally, p.owed, p.jobs = true, quota.Tally{}, p.owed[:0], nil

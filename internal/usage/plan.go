@@ -20,6 +20,8 @@ type Write struct {
 	Follows bool
 	// Gross is the most that it can add: every key new, and nothing replaced.
 	Gross quota.Tally
+	// DeletesRange says that this is its one op.
+	DeletesRange bool
 	// Doubted says that its Gross has proved not to be enough to go by.
 	Doubted bool
 	// Lenient says that it may not be held up for an advisory limit's sake.
@@ -49,18 +51,20 @@ func (w *Write) dropPlan() {
 // A plan is what each key of a batch held at some moment. From the arenas alone, the
 // committer can bring it up to date.
 type plan struct {
-	tree  batch.TreeID
-	arena uint64 // the active one at that moment; zero if there is no plan
-	steps []step // in key order
-	one   [1]step
-	key   [48]byte // room for most stored keys
+	tree   batch.TreeID
+	arena  uint64 // the active one at that moment; zero if there is no plan
+	steps  []step // in key order
+	one    [1]step
+	reader batch.Reader
+	key    [48]byte // room for most stored keys
 }
 
 type step struct {
-	op    int // the last of the batch with its key
-	key   string
-	old   batch.Footprint
-	known bool // old has been found
+	op      int // the last of the batch with its key
+	key     string
+	old     batch.Footprint
+	skipped bool // when the plan was made
+	known   bool // old has been found
 }
 
 // beginPlan lists a batch's keys, with what the arenas know of them at a moment. It
@@ -71,9 +75,9 @@ func (w *Write) beginPlan(tree batch.TreeID, m store.Moment) (whole bool) {
 	}
 	p := w.plan
 	if p.tree, p.arena = tree, 0; w.Ops.Len() > 1 {
-		p.steps = lastOfEachKey(w.Ops)
+		p.steps = p.lastOfEachKey(w.Ops)
 	} else {
-		p.steps, p.one[0] = p.one[:], step{key: w.Ops.At(0).Key}
+		p.steps, p.one[0] = p.one[:], step{key: p.reader.At(w.Ops, 0).Key}
 	}
 	return p.readArenas(m)
 }
@@ -112,13 +116,14 @@ func (p *plan) readTables(s *store.Store, m store.Moment) (whole bool, _ error) 
 	return err == nil, err
 }
 
-func lastOfEachKey(ops batch.Ops) []step {
+func (p *plan) lastOfEachKey(ops batch.Ops) []step {
 	steps := make([]step, ops.Len())
 	for i := range steps {
-		steps[i] = step{op: i, key: ops.At(i).Key}
+		op := p.reader.At(ops, i)
+		steps[i] = step{op: i, key: op.Key, skipped: op.Kind == batch.Skip}
 	}
 	rank := func(s step) int { // An op that is skipped stands for its key only if all are.
-		if ops.At(s.op).Kind == batch.Skip {
+		if s.skipped {
 			return s.op - len(steps)
 		}
 		return s.op
@@ -145,7 +150,7 @@ func (w *Write) updatePlan(tree batch.TreeID, m store.Moment) {
 // each passes each key's old footprint to count with a sign of -1, and its new one with +1.
 func (w *Write) each(count func(f batch.Footprint, sign int64)) {
 	for _, step := range w.plan.steps {
-		if op := w.Ops.At(step.op); op.Kind != batch.Skip {
+		if op := w.plan.reader.At(w.Ops, step.op); op.Kind != batch.Skip {
 			count(step.old, -1)
 			count(op.Footprint(), +1)
 		}

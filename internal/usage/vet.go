@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/lattice-kv/lattice/internal/batch"
 	"github.com/lattice-kv/lattice/internal/quota"
 )
 
@@ -23,7 +22,7 @@ const (
 // If the verdict is undecided, the write should be vetted again after some progress.
 func (b *Book) Vet(ctx context.Context, w *Write) (v quota.Verdict, _ *Progress, err error) {
 	a := w.Account
-	if w.Gross.Keys == 0 && w.Ops.At(0).Kind == batch.DeleteRange {
+	if w.DeletesRange {
 		v, progress := b.vetRangeDelete(a)
 		return v, progress, nil
 	}

@@ -27,8 +27,8 @@ type Deltas struct {
 // Len implements batch.Ops.
 func (e *Deltas) Len() int { return len(e.Changes) }
 
-// At implements batch.Ops. An op has only its key until it is edited.
-func (e *Deltas) At(i int) batch.Op { return batch.Op{Key: e.Changes[i].Key} }
+// Read implements batch.Ops. An op has only its key until it is edited.
+func (e *Deltas) Read(i int, op *batch.Op) { op.Key = e.Changes[i].Key }
 
 // Edit implements decide.Editor.
 func (e *Deltas) Edit(s *decide.Scene) error {
