@@ -31,7 +31,7 @@ func (t *Tree) BulkLoad(ctx context.Context, entries iter.Seq2[Entry, error]) (l
 	if err := t.db.usable(ctx); err != nil {
 		return 0, err
 	}
-	w := t.newWriter(ctx, bulkChunkBytes, true)
+	w := t.pinned().newWriter(ctx, bulkChunkBytes, true)
 	defer func() { // The iterator may panic.
 		w.stop()
 		_, _, _ = w.settle()
@@ -43,6 +43,11 @@ func (t *Tree) BulkLoad(ctx context.Context, entries iter.Seq2[Entry, error]) (l
 		err = &PartialError{Done: loaded, Unknown: unknown, Err: err}
 	}
 	return loaded, err
+}
+
+// pinned returns the tree for a long job, which must not go on in another if an alias is swapped.
+func (t *Tree) pinned() *Tree {
+	return &Tree{reader: reader{db: t.db, handle: t.db.pipeline.Pin(t.handle)}}
 }
 
 // takeAll takes each entry as a write of its own.

@@ -23,6 +23,7 @@ func (t *Tree) deleteWhere(ctx context.Context, r Range, p test, o WriteOption) 
 	if p == nil {
 		return 0, errNoPredicate
 	}
+	t = t.pinned()
 	j := &job{tree: t, source: t, rest: r, options: o}
 	j.pick = func(e *store.Entry) (batch.Op, error) {
 		if yes, err := t.ask(ctx, p, e); !yes {

@@ -62,7 +62,7 @@ func (t *Tree) apply(ctx context.Context, deltas []KeyDelta, counts bool, o Writ
 		err = t.contend(o, func() error {
 			for i := range e.Changes {
 				if c := &e.Changes[i]; edit.NeedsBasis(c.State) {
-					if c.Basis, err = t.basis(c.Key, c.State); err != nil {
+					if c.Basis, err = t.basis(ctx, c.Key, c.State); err != nil {
 						return err
 					}
 				}
@@ -77,8 +77,8 @@ func (t *Tree) apply(ctx context.Context, deltas []KeyDelta, counts bool, o Writ
 
 // checkDeltas returns their write, but for its ops and terms.
 func checkDeltas(deltas []KeyDelta) (w commit.Write, _ error) {
-	if err := checkBatchSize(len(deltas), 0); err != nil {
-		return w, err
+	if len(deltas) > MaxBatchDeltas {
+		return w, tooLarge("a batch", len(deltas), "deltas", MaxBatchDeltas)
 	}
 	size := 0
 	for i := range deltas {

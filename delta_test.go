@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"math"
 	"strings"
+	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/lattice-kv/lattice"
@@ -96,6 +98,12 @@ func TestADeltaPastALimitChangesNothing(t *testing.T) {
 	wantError(t, "overflow", errOf(n.Add(ctx, 1)), lattice.ErrInvalid)
 	wantError(t, "a large map", m.Put(ctx, "b", half), lattice.ErrTooLarge)
 	wantError(t, "a long field", m.Put(ctx, strings.Repeat("f", lattice.MaxKeySize+1), nil), lattice.ErrTooLarge)
+	wantError(t, "too many", tree.ApplyDeltaMany(ctx, make([]lattice.KeyDelta, lattice.MaxBatchDeltas+1)), lattice.ErrTooLarge)
+	var slow []lattice.KeyDelta
+	for i := range effort(1500, 0) {
+		slow = append(slow, lattice.KeyDelta{Key: "s", Delta: crdt.Add(fmt.Sprint(i))}, lattice.KeyDelta{Key: "s", Delta: crdt.Merge(crdt.State{Type: crdt.Set})})
+	}
+	wantError(t, "too much work", tree.ApplyDeltaMany(ctx, slow), effort(lattice.ErrTooLarge, nil))
 	wantError(t, "no delta", tree.ApplyDelta(ctx, "n", crdt.Delta{}), lattice.ErrInvalid)
 	wantError(t, "no state", tree.SetMany(ctx, []lattice.Entry{{Key: "n", Type: crdt.Set, Value: []byte("text")}}), lattice.ErrInvalid)
 	wantError(t, "a patch of nothing", tree.ApplyDelta(ctx, "none", crdt.Merge(crdt.State{Type: crdt.Set, Patch: true})), lattice.ErrNotFound)
@@ -131,4 +139,53 @@ func TestAddingToASetLogsTheSameAtAnySize(t *testing.T) {
 	if len(logged) != 1 {
 		t.Errorf("the patches had sizes %v", logged)
 	}
+}
+
+func TestRemovalsPassACapWhileOthersShrinkTheSameSet(t *testing.T) {
+	t.Parallel()
+	const writers, each = 8, 60
+	ctx, tree := t.Context(), treeOf(t, open(t, small(newDisk())), "a")
+	var all []lattice.KeyDelta
+	for i := range writers * each {
+		all = append(all, lattice.KeyDelta{Key: "set", Delta: crdt.Add(fmt.Sprint(i))})
+	}
+	must(t, errors.Join(tree.ApplyDeltaMany(ctx, all), tree.SetLimit(ctx, lattice.DimensionBytes, 1)))
+	var running sync.WaitGroup
+	for w := range writers {
+		running.Go(func() {
+			for i := w * each; i < (w+1)*each; i++ {
+				// The new member is shorter than the old, and the rest make it slow to rehearse.
+				deltas := []lattice.KeyDelta{{Key: "set", Delta: crdt.Remove(fmt.Sprint(i))}, {Key: "set", Delta: crdt.Add("")}}
+				for j := range 20 * w {
+					deltas = append(deltas, lattice.KeyDelta{Key: "set", Delta: crdt.Remove(fmt.Sprint("absent", j))})
+				}
+				if err := tree.ApplyDeltaMany(ctx, deltas); err != nil {
+					t.Error(err)
+					return
+				}
+			}
+		})
+	}
+	running.Wait()
+}
+
+func TestQueuedDeltasDoNotEachHoldALargeValue(t *testing.T) {
+	onStage(t, nil, func(s *stage) {
+		const writers, size = 40, 2 * mib
+		must(s.T, s.tree.Register("r").Set(s.Context(), noise(1, size)))
+		s.pass(time.Minute)
+		hang, first := occupyLog(s.T, s.disk, setter(s.Context(), s.tree, "k", "v"))
+		before, results := liveHeap(), []<-chan error{first}
+		for range writers {
+			results = append(results, start(func() error { return s.tree.Register("r").Set(s.Context(), nil) }))
+			synctest.Wait()
+		}
+		if grown := liveHeap() - before; grown > 4*size {
+			s.Errorf("the heap grew by %d MiB", grown/mib)
+		}
+		hang.Heal()
+		for _, result := range results {
+			must(s.T, <-result)
+		}
+	})
 }

@@ -75,12 +75,13 @@ func (j *job) scan(ctx context.Context) (err error) {
 
 // flush writes a chunk or, if a limit refuses it, as much as may be.
 func (j *job) flush(ops []batch.Op) error {
-	if j.rest.Reverse {
-		j.rest.To = ops[0].Key + "\x00"
-	} else {
+	if !j.rest.Reverse {
 		j.rest.From = ops[0].Key
 	}
 	err := j.write(ops)
+	if last := ops[len(ops)-1].Key; err == nil && j.rest.Reverse && last != "" {
+		j.rest.To = last
+	}
 	if half := len(ops) / 2; half > 0 && lessMayPass(err) {
 		if err = j.flush(ops[:half]); err == nil {
 			err = j.flush(ops[half:])

@@ -19,6 +19,7 @@ const (
 	MaxValueSize    = batch.MaxValueSize // 16 MiB; also for the whole of a CRDT
 	MaxBatchSize    = 32 << 20           // the keys and values of one SetMany
 	MaxBatchEntries = 1_000_000
+	MaxBatchDeltas  = 100_000
 	MaxBatchTrees   = 256
 	MaxNameSize     = 255               // also for a RequestID
 	MaxCursors      = commit.MaxCursors // 1,000 for each tree

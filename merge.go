@@ -34,13 +34,14 @@ func (t *Tree) MergeRange(ctx context.Context, source *Tree, r Range, opts ...Wr
 	case o.ttl != 0:
 		return 0, fmt.Errorf("%w: a merge takes no TTL, since entries keep their own", ErrInvalid)
 	}
+	t = t.pinned()
 	j := &job{tree: t, source: source, rest: r, options: o}
 	j.pick = func(e *store.Entry) (batch.Op, error) {
 		return batch.Op{Kind: batch.Set, Type: e.Type, Key: e.Key, Value: e.Value, TTL: batch.KeepDeadline, Deadline: e.Deadline, Clock: e.Clock}, nil
 	}
 	j.write = func(ops []batch.Op) error {
 		return t.contend(o, func() error {
-			bases, err := t.bases(ops)
+			bases, err := t.bases(ctx, ops)
 			if err == nil {
 				_, err = j.send(ctx, ops, commit.Creates, &edit.Merge{Bases: bases, Origin: t.db.dir.origin})
 			}
@@ -50,7 +51,7 @@ func (t *Tree) MergeRange(ctx context.Context, source *Tree, r Range, opts ...Wr
 	return j.run(ctx, "merge")
 }
 
-func (t *Tree) bases(ops []batch.Op) (map[string]*edit.Basis, error) {
+func (t *Tree) bases(ctx context.Context, ops []batch.Op) (map[string]*edit.Basis, error) {
 	bases := map[string]*edit.Basis{}
 	for _, op := range ops {
 		if !op.Type.Keyed() {
@@ -60,7 +61,7 @@ func (t *Tree) bases(ops []batch.Op) (map[string]*edit.Basis, error) {
 		if err != nil {
 			return nil, mergeable.Damaged(op.Key, err)
 		}
-		if bases[op.Key], err = t.basis(op.Key, &theirs); err != nil {
+		if bases[op.Key], err = t.basis(ctx, op.Key, &theirs); err != nil {
 			return nil, err
 		}
 	}
@@ -68,10 +69,10 @@ func (t *Tree) bases(ops []batch.Op) (map[string]*edit.Basis, error) {
 }
 
 // basis returns that for joining a whole set or map to a key, or nil if the key holds none.
-func (t *Tree) basis(key string, theirs *crdt.State) (*edit.Basis, error) {
+func (t *Tree) basis(ctx context.Context, key string, theirs *crdt.State) (*edit.Basis, error) {
 	id := t.db.pipeline.ID(t.handle)
-	if id == 0 {
-		return nil, nil
+	if err := t.db.usable(ctx); err != nil || id == 0 {
+		return nil, err
 	}
 	e, err := t.db.store.Get(id, key)
 	var head mergeable.Head

@@ -94,3 +94,19 @@ func TestSetsThatAreWrittenAndMergedAtOnceConverge(t *testing.T) {
 		recount(t, tree)
 	}
 }
+
+func TestALongJobStopsIfItsAliasIsSwapped(t *testing.T) {
+	t.Parallel()
+	ctx, db := t.Context(), open(t, small(newDisk()))
+	must(t, db.SetAlias(ctx, "live", "old"))
+	live := treeOf(t, db, "live")
+	loaded, err := live.BulkLoad(ctx, func(yield func(lattice.Entry, error) bool) {
+		yield(lattice.Entry{Key: "a"}, nil)
+		eventually(t, "the first entry lands", func() bool { return errOf(live.Get(ctx, "a")) == nil })
+		must(t, db.SetAlias(ctx, "live", "new"))
+		yield(lattice.Entry{Key: "b"}, nil)
+	})
+	if loaded != 1 || !errors.Is(err, lattice.ErrInvalid) || recount(t, live) != 0 {
+		t.Errorf("got %d, %v", loaded, err)
+	}
+}

@@ -39,6 +39,11 @@ func (f *fingerprint) add(parts ...string) {
 }
 
 func (f *fingerprint) addWrite(w *commit.Write) {
+	if w.Terms != nil {
+		for _, g := range w.Terms.Guards {
+			f.add("if", g.Key) // A retry may have read the version again.
+		}
+	}
 	for i := range w.Len() {
 		op := f.reader.At(w, i)
 		if f.add("0123"[op.Kind:][:1], op.Key); op.Kind == batch.DeleteRange {

@@ -66,6 +66,7 @@ func TestAnIDBelongsToOneCallToOneTree(t *testing.T) {
 	wantValue(t, a, "k", "first")
 	wantError(t, "another key", a.Set(ctx, "other", nil, id), lattice.ErrInvalid)
 	wantError(t, "another call", a.Delete(ctx, "k", id), lattice.ErrInvalid)
+	wantError(t, "a condition", errOf(a.SetIfVersion(ctx, "k", nil, lattice.Version{}, id)), lattice.ErrInvalid)
 	wantError(t, "a long id", a.Set(ctx, "k", nil, lattice.RequestID(strings.Repeat("x", 256))), lattice.ErrTooLarge)
 	must(t, b.Set(ctx, "k", []byte("its own"), id))
 	wantValue(t, b, "k", "its own")
@@ -77,6 +78,21 @@ func TestAnIDBelongsToOneCallToOneTree(t *testing.T) {
 	set(t, a, "k", "after the drop")
 	must(t, db.DropTree(ctx, "a", lattice.RequestID("drop")))
 	wantValue(t, a, "k", "after the drop")
+}
+
+func TestARetryPassesARateAndADroppedTenantLeavesNothing(t *testing.T) {
+	t.Parallel()
+	onStage(t, nil, func(s *stage) {
+		var tenant *lattice.Tenant
+		tenant, s.tree = s.limited(lattice.DimensionOpsPerSecond, 1)
+		s.add("id", 1)
+		s.add("id", 1)
+		snapshot, err := tenant.Snapshot(s.Context())
+		must(s.T, errors.Join(err, s.db.DropTenant(s.Context(), tenant.Name())))
+		wantError(s.T, "its snapshot", errOf(tenant.SnapshotByID(s.Context(), snapshot.ID())), lattice.ErrSnapshotExpired)
+		s.add("other", 1)
+		s.add("id", 2)
+	})
 }
 
 func TestARetryGetsTheVersionThatItWrote(t *testing.T) {

@@ -64,6 +64,17 @@ func (o *snapshots) find(tenant, id string) *Snapshot {
 	return nil
 }
 
+func (o *snapshots) of(tenant string) (open []*Snapshot) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, s := range o.byID {
+		if s.names.tenant == tenant {
+			open = append(open, s)
+		}
+	}
+	return open
+}
+
 func (o *snapshots) len() int {
 	o.mu.Lock()
 	defer o.mu.Unlock()

@@ -44,13 +44,19 @@ func (db *DB) Tenants(ctx context.Context) ([]string, error) {
 	return db.pipeline.Tenants()
 }
 
-// DropTenant deletes a tenant with its trees, aliases and limits, all at once. Dropping
-// one that does not exist is not an error. A later write would create it anew.
+// DropTenant deletes a tenant with its trees, aliases, limits and request ids, all at once, and
+// ends its snapshots. Dropping one that does not exist is not an error. A later write would create it anew.
 func (db *DB) DropTenant(ctx context.Context, name string) error {
 	if err := checkTenantName(name); err != nil {
 		return err
 	}
-	return public(db.pipeline.DropTenant(ctx, name))
+	if err := db.pipeline.DropTenant(ctx, name); err != nil {
+		return public(err)
+	}
+	for _, s := range db.snapshots.of(name) {
+		s.Close()
+	}
+	return nil
 }
 
 // Name returns the tenant's name.

@@ -83,7 +83,8 @@ func (s State) Apply(d Delta, at Dot) (_ State, err error) {
 		return State{}, err
 	}
 	f := s.Field(d.Field)
-	if f, s.Seen, err = f.Apply(s.Seen, &d, at); err != nil {
+	f.Values, s.Seen = slices.Clone(f.Values), slices.Clone(s.Seen)
+	if err := f.Apply(&s.Seen, &d, at, new(Share)); err != nil {
 		return State{}, err
 	}
 	i, exists := s.find(d.Field)
@@ -96,35 +97,40 @@ func (s State) Apply(d Delta, at Dot) (_ State, err error) {
 	return s, nil
 }
 
-// Apply is [State.Apply] for the one field that a delta concerns, and what its state has seen.
-// The delta must have been checked, and must not be a merge.
-func (f Field) Apply(seen Seen, d *Delta, at Dot) (Field, Seen, error) {
+// A Share is the memory for one replica's part of a counter.
+type Share [amountSize]byte
+
+// Apply is [State.Apply] in place, for the one field that a delta concerns and what its state has
+// seen. The delta must have been checked, and must not be a merge. An error spoils both.
+func (f *Field) Apply(seen *Seen, d *Delta, at Dot, memory *Share) error {
 	if d.Remove {
-		return Field{Name: f.Name}, seen, nil
+		f.Values = f.Values[:0]
+		return nil
 	}
 	at.Clock = max(at.Clock, seen.Clock(at.Replica)+1)
-	seen = seen.Join(Seen{at})
+	seen.add(at)
 	if err := seen.check(d.Type); err != nil {
-		return Field{}, nil, err
+		return err
 	}
 	if d.Type != Counter {
-		return Field{f.Name, []Value{{at, d.Value}}}, seen, nil
+		f.Values = append(f.Values[:0], Value{at, d.Value})
+		return nil
 	}
 
 	// Each replica has a value of its own, which is its share of the sum.
 	own := Value{Dot: at}
 	i, exists := slices.BinarySearchFunc(f.Values, own, byReplica)
-	if f.Values = slices.Clone(f.Values); !exists {
+	if !exists {
 		f.Values = slices.Insert(f.Values, i, own)
 	}
 	before := amount(f.Values[i])
 	share := before + d.Amount
-	own.Data = binary.LittleEndian.AppendUint64(make([]byte, 0, amountSize), uint64(share))
+	own.Data = binary.LittleEndian.AppendUint64(memory[:0], uint64(share))
 	f.Values[i] = own
 	if _, err := sum(f.Values); err != nil || (share < before) != (d.Amount < 0) {
-		return Field{}, nil, errOverflow
+		return errOverflow
 	}
-	return f, seen, nil
+	return nil
 }
 
 const amountSize = 8

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"math/bits"
+	"slices"
 
 	"github.com/lattice-kv/lattice/internal/fault"
 )
@@ -85,29 +86,39 @@ func malformed(why string) error {
 
 // Decode is the inverse of Encode. The values' data are parts of b.
 func Decode(b []byte) (s State, _ error) {
+	if err := s.Decode(b); err != nil {
+		return State{}, err
+	}
+	return s, nil
+}
+
+// Decode is like the function, and reuses the memory of the state's lists.
+func (s *State) Decode(b []byte) error {
 	d := decoder{rest: b}
+	s.Type, s.Seen, s.Fields = Bytes, s.Seen[:0], s.Fields[:0]
 	if first := d.take(1); len(first) == 1 {
 		s.Type, s.Patch = Type(first[0]&^patchFlag), first[0]&patchFlag != 0
 	}
-	if n := d.count(dotSize); n > 0 {
-		s.Seen = make(Seen, n)
+	n := d.count(dotSize)
+	for s.Seen = slices.Grow(s.Seen, n); n > 0; n-- {
+		s.Seen = append(s.Seen, d.dot())
 	}
-	for i := range s.Seen {
-		s.Seen[i] = d.dot()
-	}
-	for len(d.rest) > 0 {
-		s.Fields = append(s.Fields, Field{string(d.take(d.count(1))), d.values()})
+	for i := 0; len(d.rest) > 0; i++ {
+		s.Fields = slices.Grow(s.Fields, 1)[:i+1]
+		f := &s.Fields[i]
+		f.Name = string(d.take(d.count(1)))
+		f.Values = d.values(f.Values[:0])
 	}
 	if d.short {
-		return State{}, malformed("a length is wrong")
+		return malformed("a length is wrong")
 	}
-	return s, s.Check()
+	return s.Check()
 }
 
 // DecodeValues is the inverse of [Field.AppendValues].
 func DecodeValues(b []byte) ([]Value, error) {
 	d := decoder{rest: b}
-	if values := d.values(); !d.short && len(d.rest) == 0 {
+	if values := d.values(nil); !d.short && len(d.rest) == 0 {
 		return values, nil
 	}
 	return nil, malformed("a field has the wrong length")
@@ -145,12 +156,10 @@ func (d *decoder) dot() Dot {
 	return Dot{}
 }
 
-func (d *decoder) values() (values []Value) {
-	if n := d.count(dotSize + 1); n > 0 {
-		values = make([]Value, n)
-	}
-	for i := range values {
-		values[i] = Value{d.dot(), d.take(d.count(1))}
+func (d *decoder) values(values []Value) []Value {
+	n := d.count(dotSize + 1)
+	for values = slices.Grow(values, n); n > 0; n-- {
+		values = append(values, Value{d.dot(), d.take(d.count(1))})
 	}
 	return values
 }

@@ -74,7 +74,10 @@ func (f Field) Join(seen Seen, other Field, otherSeen Seen) Field {
 }
 
 func (f Field) index(d Dot) int {
-	return slices.IndexFunc(f.Values, func(v Value) bool { return v.Dot == d })
+	if i, ok := slices.BinarySearchFunc(f.Values, Value{Dot: d}, byReplica); ok && f.Values[i].Dot == d {
+		return i
+	}
+	return -1
 }
 
 // Equal reports whether two fields have the same name and values.
@@ -105,11 +108,15 @@ func (s Seen) Has(d Dot) bool { return d.Clock <= s.Clock(d.Replica) }
 func (s Seen) Join(other Seen) Seen {
 	joined := append(make(Seen, 0, max(len(s), len(other))), s...)
 	for _, d := range other {
-		if i, ok := joined.find(d.Replica); ok {
-			joined[i].Clock = max(joined[i].Clock, d.Clock)
-		} else {
-			joined = slices.Insert(joined, i, d)
-		}
+		joined.add(d)
 	}
 	return joined
+}
+
+func (s *Seen) add(d Dot) {
+	if i, ok := s.find(d.Replica); ok {
+		(*s)[i].Clock = max((*s)[i].Clock, d.Clock)
+	} else {
+		*s = slices.Insert(*s, i, d)
+	}
 }

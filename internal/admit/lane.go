@@ -74,25 +74,41 @@ type Lane[W any] struct {
 
 	// Nothing else is written to a tree between the parts of one ticket, which holds its lane.
 	holder *Ticket[W]
-	guests int // tickets of other lanes that write to its tree
+	// No other may take hold before this one, which has been waiting for several lanes at once.
+	reserver *Ticket[W]
+	guests   int // tickets of other lanes that write to its tree
 
 	peak    load // since the last Depth
 	swamped bool
 }
 
-// obstructed reports whether another ticket holds one of its lanes.
-func (t *Ticket[W]) obstructed() bool {
-	held := func(l *Lane[W]) bool { return l.holder != nil && l.holder != t }
-	return held(t.lane) || slices.ContainsFunc(t.Also, held)
+// obstructed reports whether another ticket holds one of its lanes or, if it would take hold
+// of them itself, has reserved one. It then reserves them all, if it needs to and can.
+func (t *Ticket[W]) obstructed(wouldHold bool) bool {
+	held := t.anyLane(func(l *Lane[W]) bool { return l.holder != nil && l.holder != t })
+	if !held && !wouldHold {
+		return false
+	}
+	reserved := t.anyLane(func(l *Lane[W]) bool { return l.reserver != nil && l.reserver != t })
+	if held && !reserved && len(t.Also) > 0 {
+		t.eachLane(func(l *Lane[W]) { l.reserver = t })
+	}
+	return held || reserved
+}
+
+func (t *Ticket[W]) anyLane(is func(*Lane[W]) bool) bool {
+	return is(t.lane) || slices.ContainsFunc(t.Also, is)
+}
+
+func (t *Ticket[W]) eachLane(do func(*Lane[W])) {
+	do(t.lane)
+	for _, l := range t.Also {
+		do(l)
+	}
 }
 
 // hold gives its lanes a holder.
-func (t *Ticket[W]) hold(holder *Ticket[W]) {
-	t.lane.holder = holder
-	for _, l := range t.Also {
-		l.holder = holder
-	}
-}
+func (t *Ticket[W]) hold(holder *Ticket[W]) { t.eachLane(func(l *Lane[W]) { l.holder = holder }) }
 
 // visit changes the number of guests of its other lanes.
 func (t *Ticket[W]) visit(by int) {

@@ -103,6 +103,9 @@ func (q *Queue[W]) join(t *Ticket[W], to *list[W], now time.Duration) {
 // leave is the inverse of join.
 func (q *Queue[W]) leave(t *Ticket[W]) {
 	l, p, from := t.lane, t.lane.party(), t.list
+	if l.reserver == t {
+		t.eachLane(func(l *Lane[W]) { l.reserver = nil })
+	}
 	if from.remove(t); from == &l.ready {
 		q.ready--
 	}

@@ -339,7 +339,7 @@ func TestNothingIsTakenForATreeBetweenThePartsOfATicket(t *testing.T) {
 				t.Fatalf("%d tickets are never taken", left)
 			}
 		}
-		if slices.ContainsFunc(lanes, func(l Lane[*[]int]) bool { return l.Visited() || l.holder != nil }) {
+		if slices.ContainsFunc(lanes, func(l Lane[*[]int]) bool { return l.Visited() || l.holder != nil || l.reserver != nil }) {
 			t.Fatal("an empty queue still has a lane visited or held")
 		}
 	})
@@ -364,5 +364,21 @@ func TestALargeTicketIsNotEvictedForAnother(t *testing.T) {
 	s := newScript(Limits{Bytes: 100, Count: 100})
 	if s.offer("larger", 1, 200, patient) != 1 || s.offer("large", 1, 199, patient) != 0 || s.offer("small", 1, 20, patient) != 1 || s.evicted != nil {
 		t.Errorf("%d are queued, and %v were evicted", s.Len(), s.evicted)
+	}
+}
+
+func TestATicketForSeveralTreesGetsThemThoughEachIsNearlyAlwaysHeld(t *testing.T) {
+	s := newScript(roomy)
+	s.offer("a", 50, 7*minGroupBytes, patient)
+	s.offer("b", 50, 11*minGroupBytes+1, patient)
+	s.offer("c", 50, 13*minGroupBytes+2, patient)
+	s.Take(nil, minGroupBytes, open, 0)
+	s.Take(nil, minGroupBytes, open, 0)
+	all := &Ticket[string]{Write: "all", Cost: 1, Also: []*Lane[string]{s.laneOf("a"), s.laneOf("b"), s.laneOf("c")}}
+	s.Offer(all, s.laneOf("own"), Terms{Patience: patient, LaneCount: 1}, nil)
+	for groups := 0; !s.laneOf("own").Idle(); groups++ {
+		if s.Take(nil, minGroupBytes, open, 0); groups > 7+11+13 {
+			t.Fatal("it has waited for more than one ticket of each")
+		}
 	}
 }

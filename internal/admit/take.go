@@ -55,14 +55,14 @@ func (q *Queue[W]) Take(shares []Share[W], size, room int64, now time.Duration) 
 			break
 		}
 		t := l.ready.head
-		if t.obstructed() {
-			l.resting, obstructed = true, append(obstructed, l)
-			q.seat(l)
-			continue
-		}
 		cost := min(t.left, size-taken)
 		if cost < t.left && t.Cost <= size && !hurry {
 			break // It will fit a later group whole.
+		}
+		if t.obstructed(cost < t.left && t.left == t.Cost) {
+			l.resting, obstructed = true, append(obstructed, l)
+			q.seat(l)
+			continue
 		}
 		q.serve(t, cost, how)
 		take(t, cost)

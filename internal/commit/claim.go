@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"time"
 
@@ -68,7 +69,7 @@ func (p *Pipeline) Claim(ctx context.Context, h *Handle, id string, fingerprint 
 	if binary.LittleEndian.Uint64(stored) != fingerprint {
 		return nil, Outcome{}, fmt.Errorf("%w: request id %q has been used for a different write to tree %q", fault.ErrInvalid, id, h.Name)
 	}
-	return nil, Outcome{binary.LittleEndian.Uint64(stored[8:]), bytes.Clone(stored[outcomeSize:])}, p.ChargeRead(h, 1)
+	return nil, Outcome{binary.LittleEndian.Uint64(stored[8:]), bytes.Clone(stored[outcomeSize:])}, nil
 }
 
 // maxRivals is how many retries of one request may wait for it.
@@ -129,15 +130,29 @@ func (p *Pipeline) outwaitLocked(ctx context.Context, rival *Claim) error {
 
 // recall returns the durable value of a key of batch.Requests, or nil.
 func (p *Pipeline) recall(ctx context.Context, key string) ([]byte, error) {
-	for facts := new(store.Facts); ; {
-		facts.Begin(p.cfg.Store, p.cfg.Store.Published())
+	var facts store.Facts
+	defer facts.Forget()
+	for {
+		facts.Begin(p.cfg.Store, p.cfg.Store.Published(), false)
 		if e, _ := facts.Get(batch.Requests, key); facts.End() {
 			return e.Value, nil
 		}
-		if err := facts.Fetch(ctx); err != nil {
+		err := facts.Fetch(ctx)
+		if errors.Is(err, store.ErrNoRoom) {
+			err = p.Sleep(ctx, time.Millisecond)
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
+}
+
+// forgetRequests has the group delete the ids of a tenant's requests.
+func (p *Pipeline) forgetRequests(tenant string) {
+	from := requestKey + NameOf(tenant, "")
+	to := []byte(from)
+	to[len(to)-1]++
+	p.committer.notes = append(p.committer.notes, batch.Op{Kind: batch.DeleteRange, Tree: batch.Requests, Key: from, Value: to})
 }
 
 // Release ends a caller's hold on a claim.

@@ -42,7 +42,8 @@ func (p *Pipeline) dropLocked(t *tree) (enact func()) {
 	}
 	p.feeds.Drop(t.id(), "")
 	t.exists.Store(false)
-	if t.record, t.changed = c.next, c.next; t.tenant != nil {
+	t.change(c.next)
+	if t.record = c.next; t.tenant != nil {
 		t.tenant.trees--
 	}
 	return func() {
@@ -62,6 +63,7 @@ func (p *Pipeline) DropTenant(ctx context.Context, name string) error {
 			return nil, nil
 		}
 		p.note(batch.Settings, tenantKey+name, nil)
+		p.forgetRequests(name)
 		tn.exists.Store(false)
 		var steps []func()
 		for t := range tn.members {

@@ -11,6 +11,7 @@ import (
 	"github.com/lattice-kv/lattice/internal/expiry"
 	"github.com/lattice-kv/lattice/internal/quota"
 	"github.com/lattice-kv/lattice/internal/usage"
+	"github.com/lattice-kv/lattice/wal"
 )
 
 // A Write is one batch for one tree, or that tree's slice of a batch for several.
@@ -83,6 +84,8 @@ type request struct {
 	handle *Handle // by which the caller knows the tree
 	next   *request
 	scene  *decide.Scene // nil until it is first needed
+	// Before read, all records were visible when its terms were last rehearsed.
+	read   wal.Position
 	usage  usage.Write
 	answer chan error // gets one value for each attempt, unless the caller leaves first
 	call   admit.Call // guarded by the pipeline's mutex
@@ -102,6 +105,7 @@ type attempt struct {
 	result       error // its answer, if the group succeeds; with one, nothing of it is applied
 	receipt      Receipt
 	reportsFlush bool
+	taken        bool // the committer has had some of it
 	onlyRead     bool // its terms left nothing to write, which is so only once the writes before it are durable
 
 	// Guarded by the pipeline's copying mutex.

@@ -41,6 +41,7 @@ func (p *Pipeline) takeLocked(room int64, now time.Duration) (cost int64) {
 	for _, share := range c.shares {
 		r, t := share.Write, share.Write.tree
 		cost, c.parts = cost+share.Cost, append(c.parts, part{share, c.tick(), c.next})
+		r.taken = true
 		first, begun := p.flight.fragmented[r]
 		if r.reportsFlush = t.record != c.next; begun {
 			c.parts[len(c.parts)-1].first = first
@@ -190,7 +191,8 @@ func (p *Pipeline) acceptLocked(pt *part, s *request) {
 	c, t := &p.committer, s.tree
 	if s.write.cursor == nil && !s.idle {
 		t.counts.Accepted++
-		t.changed, pt.Write.receipt.Clock = c.next, pt.id
+		t.change(c.next)
+		pt.Write.receipt.Clock = pt.id
 		p.writers.wrote(p.nagging(s.caller()), c.began)
 		if p.feeds.Wrote(t.id(), pt.first, pt.id, c.began); !c.draft.Empty() {
 			c.draft.Admit(t.id(), &s.usage)

@@ -3,6 +3,7 @@ package commit
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/lattice-kv/lattice/internal/admit"
@@ -132,6 +133,9 @@ func (p *Pipeline) enqueue(r *request, now time.Duration) (err error) {
 			return err
 		}
 	}
+	if was := r.handle.pinned; was != "" && was != r.tree.name {
+		return fmt.Errorf("%w: %q has been pointed at another tree since the call began", fault.ErrInvalid, r.handle.Name)
+	}
 	if r.next != nil {
 		if err := p.spreadLocked(r); err != nil {
 			return err
@@ -210,7 +214,7 @@ func (p *Pipeline) await(ctx context.Context, r *request) (err error) {
 			err = p.leave(r, ctx.Err())
 		}
 	}
-	if err != nil {
+	if err != nil && r.taken {
 		// Without success there is no telling whether the committer has
 		// finished copying the write, or a fragment of it.
 		p.copying.Lock()

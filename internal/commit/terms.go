@@ -19,8 +19,10 @@ import (
 func (p *Pipeline) decide(r *request, m store.Moment, clock uint64) (informed bool, verdict error) {
 	informed = true
 	for s := range r.slices() {
+		// However many arenas have gone by, what was fetched holds if the tree has not changed.
+		unchanged := s.scene.Tree == s.tree.id() && !s.tree.changedSince(r.read)
 		s.scene.Tree, s.scene.Clock = s.tree.id(), clock
-		err := s.scene.Decide(s.write.Terms, &s.write, p.cfg.Store, m)
+		err := s.scene.Decide(s.write.Terms, &s.write, p.cfg.Store, m, unchanged)
 		if mismatch, ok := errors.AsType[*decide.Mismatch](err); ok {
 			mismatch.Tree = s.handle.Name
 		}
@@ -60,18 +62,18 @@ func (p *Pipeline) rehearse(ctx context.Context, r *request) (mayWrite bool, err
 		}
 	}
 	// It takes three times to find a head and then its fields. If arenas go by too fast for
-	// that, the committer sends it back, and its budgets see to the rest.
+	// that, or there is no room for them, the committer sends it back, and its budgets see to the rest.
 	for range 4 {
 		landed := wal.Position(p.landed.Load())
 		for s := range r.slices() {
 			s.tree = p.findOrUnnamed(s.handle)
 		}
 		informed, verdict := p.decide(r, p.cfg.Store.Published(), 1)
-		if !informed {
-			for s := range r.slices() {
-				if err := s.scene.Fetch(ctx); err != nil {
-					return false, err
-				}
+		if r.read = landed; !informed {
+			if err := r.fetch(ctx); errors.Is(err, store.ErrNoRoom) {
+				break
+			} else if err != nil {
+				return false, err
 			}
 			continue
 		}
@@ -79,13 +81,23 @@ func (p *Pipeline) rehearse(ctx context.Context, r *request) (mayWrite bool, err
 			for s := range r.slices() {
 				s.price()
 			}
-		} else if (verdict != nil || r.write.Claim == nil) && p.undisturbed(r, landed) {
+		} else if (verdict != nil || r.write.Claim == nil) && p.undisturbed(r) {
 			r.stage, r.onlyRead = answered, true
 			return false, verdict
 		}
 		break
 	}
 	return mayWrite, nil
+}
+
+func (r *request) fetch(ctx context.Context) (err error) {
+	for s := r; s != nil && err == nil; s = s.next {
+		err = s.scene.Fetch(ctx)
+	}
+	for s := r; s != nil && err != nil; s = s.next {
+		s.scene.Forget() // Two must not each hold what the other needs.
+	}
+	return err
 }
 
 func (p *Pipeline) findOrUnnamed(h *Handle) *tree {
@@ -105,13 +117,13 @@ func (r *request) price() {
 	}
 }
 
-// undisturbed reports whether nothing has been sequenced for a request's trees from some
-// record on, and its names still lead to them.
-func (p *Pipeline) undisturbed(r *request, since wal.Position) bool {
+// undisturbed reports whether nothing has been sequenced for a request's trees that its
+// rehearsal did not see, and its names still lead to them.
+func (p *Pipeline) undisturbed(r *request) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for s := range r.slices() {
-		if p.closed || s.tree.changed >= since || p.findOrUnnamed(s.handle) != s.tree || s.tree.id() != s.scene.Tree {
+		if p.closed || s.tree.changedSince(r.read) || p.findOrUnnamed(s.handle) != s.tree || s.tree.id() != s.scene.Tree {
 			return false
 		}
 	}
@@ -120,7 +132,7 @@ func (p *Pipeline) undisturbed(r *request, since wal.Position) bool {
 
 // settle decides a write against everything before it, and returns the verdict.
 func (p *Pipeline) settle(r *request, clock uint64) error {
-	informed, verdict := p.decide(r, p.cfg.Store.Applied(), clock)
+	informed, verdict := p.decide(r, p.cfg.Store.Peek(), clock)
 	if !informed {
 		return errAgain
 	}

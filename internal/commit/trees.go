@@ -27,7 +27,8 @@ type tree struct {
 	number    atomic.Uint32 // its batch.TreeID; zero until its first write
 	state     atomic.Int32  // that of the verdict
 	forgotten atomic.Bool
-	exists    atomic.Bool // as of the last write sequenced
+	exists    atomic.Bool   // as of the last write sequenced
+	changed   atomic.Uint64 // the wal.Position of that write
 	// These are as of the last group acknowledged.
 	target  atomic.Pointer[tree] // nil unless it is an alias
 	rules   atomic.Pointer[Rules]
@@ -46,7 +47,6 @@ type tree struct {
 	waiters    list.List // of *waiter
 	watchers   []*notify.Mailbox
 	record     wal.Position  // the last that it had a write in
-	changed    wal.Position  // and the last in which one changed it
 	aliases    []*tree       // that point at it
 	turned     chan struct{} // if somebody is reading an alias's feed: closed when it is swapped
 	counting   int           // how many of its writes are waiting for a count
@@ -56,6 +56,15 @@ type tree struct {
 }
 
 func (t *tree) id() batch.TreeID { return batch.TreeID(t.number.Load()) }
+
+func (t *tree) change(record wal.Position) {
+	if t.changed.Load() != uint64(record) {
+		t.changed.Store(uint64(record))
+	}
+}
+
+// changedSince reports whether a write to it has been sequenced in some record or a later one.
+func (t *tree) changedSince(record wal.Position) bool { return t.changed.Load() >= uint64(record) }
 
 func (t *tree) hasWaiters() bool { return t.lane.Parked() || t.waiters.Len() > 0 }
 
@@ -78,11 +87,17 @@ func (t *tree) counted() bool {
 type Handle struct {
 	Name   string
 	tenant string
+	pinned string // if set, the only tree that it may write to
 	tree   atomic.Pointer[tree]
 }
 
 // NewHandle returns a handle for a name.
 func NewHandle(name string) *Handle { return &Handle{Name: name, tenant: TenantOf(name)} }
+
+// Pin returns a handle whose writes fail once its name leads to another tree than it does now.
+func (p *Pipeline) Pin(h *Handle) *Handle {
+	return &Handle{Name: h.Name, tenant: h.tenant, pinned: p.Resolve(h)}
+}
 
 // A registry finds trees and tenants by name. It is guarded by the pipeline's mutex, and
 // its maps by their own as well, so that a lookup need not wait for writers.

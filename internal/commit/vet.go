@@ -26,6 +26,8 @@ func (p *Pipeline) vet(ctx context.Context, r, s *request) error {
 		switch {
 		case err != nil:
 			return err
+		case v.Refused && s.write.edited() && !p.undisturbed(r):
+			return nil // Its ops are out of date, and only the committer's will not be.
 		case v.Refused:
 			return p.exceeded(s.caller(), v.Breach)
 		case !v.Undecided(s.usage.Lenient):

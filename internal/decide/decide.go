@@ -8,6 +8,7 @@ package decide
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/lattice-kv/lattice/internal/batch"
@@ -62,6 +63,21 @@ type Scene struct {
 	Reader batch.Reader
 
 	facts store.Facts
+	work  int
+}
+
+// maxWork bounds what one batch keeps the committer from others' writes for. A unit is about a
+// microsecond, and it is enough for the largest set.
+const maxWork = 1 << 20
+
+var errTooMuchWork = fmt.Errorf("%w: a batch would go through over %d members and replicas of CRDTs", fault.ErrTooLarge, maxWork)
+
+// Work accounts for some that an editor is about to do.
+func (s *Scene) Work(units int) error {
+	if s.work += units; s.work > maxWork {
+		return errTooMuchWork
+	}
+	return nil
 }
 
 // Get returns the entry of one of the tree's keys. Only that of a CRDT is sure to have its value.
@@ -75,9 +91,10 @@ func (s *Scene) GetReserved(tree batch.TreeID, key string) (store.Entry, bool) {
 	return s.facts.Get(tree, key)
 }
 
-// Decide decides a batch as of a moment.
-func (s *Scene) Decide(terms *Terms, ops batch.Ops, data *store.Store, m store.Moment) error {
-	s.facts.Begin(data, m)
+// Decide decides a batch as of a moment. Unchanged says that its tree is as it was the last time.
+func (s *Scene) Decide(terms *Terms, ops batch.Ops, data *store.Store, m store.Moment, unchanged bool) error {
+	s.facts.Begin(data, m, unchanged)
+	s.work = 0
 	err := s.decide(terms, ops)
 	if !s.facts.End() {
 		return ErrUninformed
@@ -109,6 +126,9 @@ func (s *Scene) decide(terms *Terms, ops batch.Ops) (err error) {
 
 // Fetch reads what the last decision lacked.
 func (s *Scene) Fetch(ctx context.Context) error { return s.facts.Fetch(ctx) }
+
+// Forget lets go of what has been fetched.
+func (s *Scene) Forget() { s.facts.Forget() }
 
 // Reset makes it as good as new, and keeps a little memory.
 func (s *Scene) Reset() {

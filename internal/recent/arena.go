@@ -35,6 +35,7 @@ type Arena struct {
 	hasFields  bool
 	date       int64
 	tombstones tombstoneWriter
+	peeked     Snapshot
 }
 
 // New returns an empty arena with room in its index for about n keys.
@@ -84,12 +85,16 @@ func (a *Arena) Publish() { a.published.Store(a.Applied()) }
 func (a *Arena) SetDate(date int64) { a.date = date }
 
 // Applied returns everything applied so far. Only the writer may call it.
-func (a *Arena) Applied() *Snapshot {
+func (a *Arena) Applied() *Snapshot { return new(*a.Peek()) }
+
+// Peek is Applied without an allocation, and is valid until the next call of either.
+func (a *Arena) Peek() *Snapshot {
 	a.indexRest()
-	return &Snapshot{
+	a.peeked = Snapshot{
 		arena: a, refs: a.refs, newest: last(a.refs), tombstones: a.tombstones.freeze(),
 		sorted: a.order.runs.Load(), deletes: a.deletes, hasFields: a.hasFields, date: a.date,
 	}
+	return &a.peeked
 }
 
 // Len returns the number of sets and single-key deletes. Only the writer may call it.

@@ -29,6 +29,12 @@ func (s *Store) Applied() Moment {
 	return Moment{v.number, v.active.Applied(), v.sealed}
 }
 
+// Peek is Applied, but is valid only until the writer's next call.
+func (s *Store) Peek() Moment {
+	v := s.view.Load()
+	return Moment{v.number, v.active.Peek(), v.sealed}
+}
+
 // Records returns how many the active arena has. Only the writer may call it.
 func (s *Store) Records() int { return s.view.Load().active.Len() }
 

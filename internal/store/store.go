@@ -55,6 +55,7 @@ type Store struct {
 	// inUse is read-locked during each read. Close takes it and keeps it.
 	inUse sync.RWMutex
 	scans scans
+	facts atomic.Int64  // the bytes of the large values that all Facts hold
 	aside chan struct{} // has a token for each read that is made aside
 }
 

@@ -80,7 +80,11 @@ func (d *Draft) Begin() {
 
 // Update brings a write's plan up to date with all that has been applied. It then
 // holds until some other write to its tree is.
-func (d *Draft) Update(tree batch.TreeID, w *Write) { w.updatePlan(tree, d.book.cfg.Store.Applied()) }
+func (d *Draft) Update(tree batch.TreeID, w *Write) {
+	if w.Planned() {
+		w.updatePlan(tree, d.book.cfg.Store.Peek())
+	}
+}
 
 // Judge judges a write against everything before it.
 func (d *Draft) Judge(tree batch.TreeID, w *Write) quota.Verdict {
@@ -137,7 +141,7 @@ func (d *Draft) Count() {
 		return
 	}
 	var p *page
-	for w := range s.Applied().Since(d.seen) {
+	for w := range s.Peek().Since(d.seen) {
 		if tree := batch.TreeOf(w.Key); p == nil || p.account.tree != tree {
 			if p = d.pages[tree]; p == nil {
 				continue

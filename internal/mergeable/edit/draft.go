@@ -1,9 +1,10 @@
 package edit
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
-	"slices"
+	"sync"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -26,6 +27,7 @@ type draft struct {
 	clock    uint64 // of its version
 	deadline int64
 	state    crdt.State // without the fields, if it is keyed
+	share    crdt.Share
 	owner    string
 	touched  map[string]crdt.Field // the fields that have changed, if it is keyed
 
@@ -33,18 +35,41 @@ type draft struct {
 	written        bool // it has had more than removals
 }
 
+var spareDrafts = sync.Pool{New: func() any { return new(draft) }}
+
+func newDraft(s *decide.Scene, op int) *draft {
+	d := spareDrafts.Get().(*draft)
+	d.scene, d.op, d.key = s, op, s.Ops[op].Key
+	return d
+}
+
+// free keeps the memory of a small draft, since allocation is most of the cost of a delta.
+func (d *draft) free() {
+	if len(d.state.Seen) > 8 || len(d.touched) > 8 {
+		return
+	}
+	for _, f := range d.state.Fields {
+		clear(f.Values[:cap(f.Values)])
+	}
+	*d = draft{state: crdt.State{Seen: d.state.Seen[:0], Fields: d.state.Fields[:0]}, touched: d.touched}
+	clear(d.touched)
+	spareDrafts.Put(d)
+}
+
 // create begins a CRDT that has had no writes.
-func create(s *decide.Scene, op int, t crdt.Type) draft {
-	d := draft{scene: s, op: op, key: s.Ops[op].Key, state: crdt.State{Type: t}, fresh: true}
+func create(s *decide.Scene, op int, t crdt.Type) *draft {
+	d := newDraft(s, op)
+	d.state.Type, d.fresh = t, true
 	d.head = mergeable.Head{Size: d.state.Size(), ID: mergeable.NewID(s.Clock, op)}
 	return d
 }
 
 // open begins from a head.
-func open(s *decide.Scene, op int, e *store.Entry) (d draft, err error) {
-	d = draft{scene: s, op: op, key: e.Key, head: mergeable.ParseHead(e.Value), clock: e.Clock, deadline: e.Deadline}
-	if d.state, err = crdt.Decode(d.head.State); err != nil {
-		return d, mergeable.Damaged(e.Key, err)
+func open(s *decide.Scene, op int, e *store.Entry) (*draft, error) {
+	d := newDraft(s, op)
+	d.head, d.clock, d.deadline = mergeable.ParseHead(e.Value), e.Clock, e.Deadline
+	if err := d.state.Decode(d.head.State); err != nil {
+		return nil, mergeable.Damaged(e.Key, err)
 	}
 	d.before = d.head.Size
 	return d, nil
@@ -83,56 +108,57 @@ func (d *draft) field(name string) (f crdt.Field, err error) {
 	return f, nil
 }
 
-// replace changes a field.
-func (d *draft) replace(old, f crdt.Field) {
-	if f.Equal(old) {
-		return
+// weight returns what a field adds to the size of its state.
+func weight(f crdt.Field) int {
+	if len(f.Values) == 0 {
+		return 0
 	}
-	if d.changed = true; len(old.Values) > 0 {
-		d.head.Size, d.head.Fields = d.head.Size-old.Size(), d.head.Fields-1
-	}
-	if len(f.Values) > 0 {
-		d.head.Size, d.head.Fields = d.head.Size+f.Size(), d.head.Fields+1
-	}
+	return f.Size()
+}
+
+// replace changes a field that had some weight.
+func (d *draft) replace(before int, f crdt.Field) {
+	after := weight(f)
+	d.head.Size, d.head.Fields, d.changed = d.head.Size+after-before, d.head.Fields+min(after, 1)-min(before, 1), true
 	switch {
 	case d.state.Type.Keyed() && d.touched == nil:
 		d.touched = map[string]crdt.Field{f.Name: f}
 	case d.state.Type.Keyed():
 		d.touched[f.Name] = f
-	case len(f.Values) > 0:
+	case after > 0:
 		d.state.Fields = append(d.state.Fields[:0], f)
 	default:
 		d.state.Fields = nil
 	}
 }
 
-func (d *draft) see(seen crdt.Seen) {
-	if !slices.Equal(seen, d.state.Seen) {
-		d.head.Size += crdt.State{Seen: seen}.Size() - crdt.State{Seen: d.state.Seen}.Size()
-		d.state.Seen, d.changed = seen, true
-	}
-}
+// seenSize returns what it takes to list what it has seen.
+func (d *draft) seenSize() int { return crdt.State{Seen: d.state.Seen}.Size() }
+
+// work accounts for some steps, that go through what it has seen and some more dots.
+func (d *draft) work(steps, dots int) error { return d.scene.Work(steps + (len(d.state.Seen)+dots)/16) }
 
 // apply applies a delta that is not a merge.
 func (d *draft) apply(delta *crdt.Delta, origin uint64) error {
-	old, err := d.field(delta.Field)
-	if err != nil {
+	f, err := d.field(delta.Field)
+	if err = cmp.Or(err, d.work(1, len(f.Values))); err != nil || delta.Remove && len(f.Values) == 0 {
 		return err
 	}
-	f, seen, err := old.Apply(d.state.Seen, delta, crdt.Dot{Replica: d.replica(origin), Clock: d.scene.Clock})
-	if err != nil {
+	before, seenBefore := weight(f), d.seenSize()
+	if err := f.Apply(&d.state.Seen, delta, crdt.Dot{Replica: d.replica(origin), Clock: d.scene.Clock}, &d.share); err != nil {
 		return err
 	}
-	d.replace(old, f)
-	d.see(seen)
-	d.written = d.written || !delta.Remove
+	d.replace(before, f)
+	d.head.Size, d.written = d.head.Size+d.seenSize()-seenBefore, d.written || !delta.Remove
 	return nil
 }
 
 // finish puts it in the scene's ops.
 func (d *draft) finish() error {
 	s, op := d.scene, &d.scene.Ops[d.op]
-	switch {
+	switch err := d.work(2, 0); {
+	case err != nil:
+		return err
 	case !d.changed:
 		*op = batch.Op{Key: d.key}
 		return nil

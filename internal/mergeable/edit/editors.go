@@ -33,7 +33,7 @@ func (e *Deltas) Read(i int, op *batch.Op) { op.Key = e.Changes[i].Key }
 // Edit implements decide.Editor.
 func (e *Deltas) Edit(s *decide.Scene) error {
 	var (
-		one    [1]draft
+		one    [1]*draft
 		drafts = one[:0]
 		byKey  map[string]int
 	)
@@ -52,12 +52,11 @@ func (e *Deltas) Edit(s *decide.Scene) error {
 				byKey[key] = n
 			}
 		}
-		if err := e.change(&drafts[n], i); err != nil {
+		if err := e.change(drafts[n], i); err != nil {
 			return about(key, err)
 		}
 	}
-	for i := range drafts {
-		d := &drafts[i]
+	for _, d := range drafts {
 		if err := d.finish(); err != nil {
 			return about(d.key, err)
 		}
@@ -65,17 +64,18 @@ func (e *Deltas) Edit(s *decide.Scene) error {
 			count, _ := d.state.Count() // An increment has just checked it.
 			s.Result = binary.LittleEndian.AppendUint64(s.Result[:0], uint64(count))
 		}
+		d.free()
 	}
 	return nil
 }
 
-func begin(s *decide.Scene, op int, t crdt.Type) (draft, error) {
+func begin(s *decide.Scene, op int, t crdt.Type) (*draft, error) {
 	e, found := s.Get(s.Ops[op].Key)
 	if !found {
 		return create(s, op, t), nil
 	}
 	if err := e.Type.Want(t); err != nil {
-		return draft{}, about(e.Key, err)
+		return nil, about(e.Key, err)
 	}
 	return open(s, op, &e)
 }
@@ -134,9 +134,9 @@ func (e *Merge) Edit(s *decide.Scene) (err error) {
 		theirs := &s.Ops[i]
 		switch ours, found := s.Get(theirs.Key); {
 		case found && ours.Type == theirs.Type && ours.Type != crdt.Bytes:
-			var d draft
+			var d *draft
 			if d, err = open(s, i, &ours); err == nil {
-				err = about(d.key, e.join(&d, theirs))
+				err = about(d.key, e.join(d, theirs))
 			}
 		case found && ours.Clock >= theirs.Clock:
 			*theirs = batch.Op{Key: theirs.Key}

@@ -1,8 +1,8 @@
 package edit
 
 import (
+	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/lattice-kv/lattice/crdt"
@@ -63,17 +63,29 @@ func (d *draft) join(theirs *crdt.State, basis *Basis, origin uint64) error {
 	default:
 		names = basis.names
 	}
-	if NeedsBasis(theirs) && len(d.touched) > 0 {
-		names = slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Clip(names), maps.Keys(d.touched)))))
+	if listed := names; NeedsBasis(theirs) {
+		names = slices.Clip(names)
+		for name := range d.touched {
+			if _, found := slices.BinarySearch(listed, name); !found {
+				names = append(names, name)
+			}
+		}
+	}
+	if err := d.work(1+len(names), 4*(len(d.state.Seen)+len(theirs.Seen))); err != nil {
+		return err
 	}
 	for _, name := range names {
 		old, err := d.field(name)
-		if err != nil {
+		other := theirs.Field(name)
+		if err = cmp.Or(err, d.scene.Work((len(old.Values)+len(other.Values))/4)); err != nil {
 			return err
 		}
-		d.replace(old, old.Join(d.state.Seen, theirs.Field(name), theirs.Seen))
+		if joined := old.Join(d.state.Seen, other, theirs.Seen); !joined.Equal(old) {
+			d.replace(weight(old), joined)
+		}
 	}
-	d.see(d.state.Seen.Join(theirs.Seen))
-	d.written, d.changed = true, d.changed || d.fresh
+	seen, seenBefore := d.state.Seen.Join(theirs.Seen), d.seenSize()
+	d.written, d.changed, d.state.Seen = true, d.changed || d.fresh || !slices.Equal(seen, d.state.Seen), seen
+	d.head.Size += d.seenSize() - seenBefore
 	return nil
 }
