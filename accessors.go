@@ -56,8 +56,7 @@ func (t *Tree) MultiRegister(key string) MultiRegister {
 // Add adds an amount, which may be negative, and returns the sum. One that would not fit is
 // refused with [ErrInvalid].
 func (c Counter) Add(ctx context.Context, amount int64, opts ...WriteOption) (int64, error) {
-	result, err := c.tree.apply(ctx, []KeyDelta{{c.key, crdt.Increment(amount)}}, true, merged(opts))
-	return number(result), err
+	return c.tree.apply(ctx, []KeyDelta{{c.key, crdt.Increment(amount)}}, true, merged(opts))
 }
 
 // Value returns the sum.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"sync"
 
 	"github.com/lattice-kv/lattice/crdt"
 	"github.com/lattice-kv/lattice/internal/batch"
@@ -35,21 +36,27 @@ func (t *Tree) ApplyDeltaMany(ctx context.Context, deltas []KeyDelta, opts ...Wr
 	return err
 }
 
-// A deltaBatch is the ops and the terms of some deltas, in one allocation if there is one delta.
+// A deltaBatch is the ops and the terms of some deltas.
 type deltaBatch struct {
 	terms  decide.Terms
 	editor edit.Deltas
 	one    [1]edit.Change
 }
 
-func (t *Tree) apply(ctx context.Context, deltas []KeyDelta, counts bool, o WriteOption) ([]byte, error) {
+var spareDeltaBatches = sync.Pool{New: func() any { return new(deltaBatch) }}
+
+// apply applies some deltas and, if it counts, returns the sum of the last.
+func (t *Tree) apply(ctx context.Context, deltas []KeyDelta, counts bool, o WriteOption) (int64, error) {
 	w, err := checkDeltas(deltas)
 	if err != nil || len(deltas) == 0 {
-		return nil, cmp.Or(err, t.db.usable(ctx))
+		return 0, cmp.Or(err, t.db.usable(ctx))
 	}
-	b := &deltaBatch{editor: edit.Deltas{Origin: t.db.dir.origin, Counts: counts}}
+	b := spareDeltaBatches.Get().(*deltaBatch)
+	defer func() { *b = deltaBatch{}; spareDeltaBatches.Put(b) }()
 	e := &b.editor
+	e.Origin, e.Counts = t.db.dir.origin, counts
 	e.Changes, b.terms.Editor, w.Ops, w.Terms = b.one[:0], e, e, &b.terms
+	b.terms.Simple = len(deltas) == 1 && deltas[0].Delta.Type == crdt.Counter && deltas[0].Delta.State == nil
 	for _, d := range deltas {
 		e.Changes = append(e.Changes, edit.Change{Key: d.Key, Delta: d.Delta})
 	}
@@ -72,7 +79,7 @@ func (t *Tree) apply(ctx context.Context, deltas []KeyDelta, counts bool, o Writ
 		})
 		return outcome, err
 	})
-	return outcome.Result, err
+	return number(outcome.Result), err
 }
 
 // checkDeltas returns their write, but for its ops and terms.

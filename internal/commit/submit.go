@@ -75,15 +75,15 @@ func (p *Pipeline) submit(ctx context.Context, r *request) (Receipt, error) {
 }
 
 func (p *Pipeline) try(ctx context.Context, r *request, now time.Duration) (err error) {
-	mayWrite := true
+	hasOps := true
 	if r.write.Terms != nil {
-		if mayWrite, err = p.rehearse(ctx, r); err != nil || r.stage == answered {
+		if hasOps, err = p.rehearse(ctx, r); err != nil || r.stage == answered {
 			return err
 		}
 		now = p.now()
 	}
 	for s := range r.slices() {
-		if t := p.trees.find(s.handle); mayWrite && t != nil && t.account.Load() != nil && !r.write.control() {
+		if t := p.trees.find(s.handle); hasOps && t != nil && t.account.Load() != nil && !r.write.control() {
 			if err := p.vet(ctx, r, s); err != nil {
 				return err
 			}

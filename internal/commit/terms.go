@@ -1,7 +1,6 @@
 package commit
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -54,11 +53,18 @@ func (r *request) writes() bool { return r != nil && (!r.idle || r.next.writes()
 
 // rehearse decides a write on its caller's goroutine, and fetches what the committer will need
 // to do so again. If nothing is to be written, and no write in flight could change that, the
-// request is answered.
-func (p *Pipeline) rehearse(ctx context.Context, r *request) (mayWrite bool, err error) {
+// request is answered. It reports whether the write has ops that can be vetted.
+func (p *Pipeline) rehearse(ctx context.Context, r *request) (decided bool, err error) {
 	if !r.write.Divisible {
 		if err := p.Afford(r.handle, r.load().ops); err != nil {
 			return false, err
+		}
+	}
+	if t := p.trees.find(r.handle); r.write.Terms.Simple && r.read == 0 && t != nil && t.account.Load() == nil {
+		r.scene.Tree, r.read = t.id(), wal.Position(p.landed.Load())
+		if size, ok := r.scene.Glance(&r.write, p.cfg.Store, p.cfg.Store.Published()); ok {
+			r.write.Cost += int64(size)
+			return false, nil
 		}
 	}
 	// It takes three times to find a head and then its fields. If arenas go by too fast for
@@ -77,7 +83,7 @@ func (p *Pipeline) rehearse(ctx context.Context, r *request) (mayWrite bool, err
 			}
 			continue
 		}
-		if mayWrite = verdict == nil && r.writes(); mayWrite {
+		if decided = verdict == nil && r.writes(); decided {
 			for s := range r.slices() {
 				s.price()
 			}
@@ -87,7 +93,7 @@ func (p *Pipeline) rehearse(ctx context.Context, r *request) (mayWrite bool, err
 		}
 		break
 	}
-	return mayWrite, nil
+	return decided, nil
 }
 
 func (r *request) fetch(ctx context.Context) (err error) {
@@ -142,7 +148,7 @@ func (p *Pipeline) settle(r *request, clock uint64) error {
 // conclude ends a write that has terms. One that came to nothing is charged as a read.
 func (p *Pipeline) conclude(r *request, err error) error {
 	if err == nil && r.write.edited() {
-		r.receipt.Result = bytes.Clone(r.scene.Result)
+		r.receipt.Result = r.scene.Result
 	}
 	if r.onlyRead && !errors.Is(err, fault.ErrOutcomeUnknown) {
 		return cmp.Or(p.ChargeRead(r.handle, r.load().ops), err)

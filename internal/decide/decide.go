@@ -22,6 +22,9 @@ type Terms struct {
 	Guards []Guard
 	// Editor, if there is one, then rewrites the ops.
 	Editor Editor
+	// Simple says that there is one op, and that the editor reads only its key and writes a value
+	// of about the size that is there.
+	Simple bool
 }
 
 // A Guard holds if a key's version has some clock or, given zero, if the key has no value.
@@ -55,7 +58,7 @@ type Scene struct {
 	Clock uint64
 	// Ops is set only for an editor. The first are the batch's own.
 	Ops []batch.Op
-	// Result is for the caller. It is stored with a request's id.
+	// Result is for the caller, in memory that the editor finds. It is stored with a request's id.
 	Result []byte
 	// Memory is for the editor to append its ops' values to.
 	Memory []byte
@@ -113,7 +116,7 @@ func (s *Scene) decide(terms *Terms, ops batch.Ops) (err error) {
 		return err
 	}
 	clear(s.Ops)
-	s.Ops, s.Result, s.Memory = slices.Grow(s.Ops[:0], ops.Len()), s.Result[:0], s.Memory[:0]
+	s.Ops, s.Result, s.Memory = slices.Grow(s.Ops[:0], ops.Len()), nil, s.Memory[:0]
 	for i := range ops.Len() {
 		s.Ops = append(s.Ops, batch.Op{})
 		ops.Read(i, &s.Ops[i])
@@ -124,6 +127,14 @@ func (s *Scene) decide(terms *Terms, ops batch.Ops) (err error) {
 	return terms.Editor.Edit(s)
 }
 
+// Glance serves in place of rehearsing simple terms, if their key has a value that is in memory.
+// It returns the size of that.
+func (s *Scene) Glance(ops batch.Ops, data *store.Store, m store.Moment) (size int, ok bool) {
+	s.facts.Begin(data, m, false)
+	e, found := s.Get(s.Reader.At(ops, 0).Key)
+	return len(e.Value), s.facts.End() && found
+}
+
 // Fetch reads what the last decision lacked.
 func (s *Scene) Fetch(ctx context.Context) error { return s.facts.Fetch(ctx) }
 
@@ -132,9 +143,9 @@ func (s *Scene) Forget() { s.facts.Forget() }
 
 // Reset makes it as good as new, and keeps a little memory.
 func (s *Scene) Reset() {
-	if clear(s.Ops); cap(s.Ops) > 16 || cap(s.Memory)+cap(s.Result) > 4<<10 {
-		s.Ops, s.Result, s.Memory = nil, nil, nil
+	if clear(s.Ops); cap(s.Ops) > 16 || cap(s.Memory) > 4<<10 {
+		s.Ops, s.Memory = nil, nil
 	}
-	s.Tree, s.Reader, s.Ops, s.Result = 0, batch.Reader{}, s.Ops[:0], s.Result[:0]
+	s.Tree, s.Reader, s.Ops, s.Result = 0, batch.Reader{}, s.Ops[:0], nil
 	s.facts.Forget()
 }

@@ -22,6 +22,7 @@ type Deltas struct {
 	Origin  uint64
 	// Counts asks for the value of the last counter as the result, in 8 bytes.
 	Counts bool
+	result [8]byte
 }
 
 // Len implements batch.Ops.
@@ -62,7 +63,7 @@ func (e *Deltas) Edit(s *decide.Scene) error {
 		}
 		if e.Counts {
 			count, _ := d.state.Count() // An increment has just checked it.
-			s.Result = binary.LittleEndian.AppendUint64(s.Result[:0], uint64(count))
+			s.Result = binary.LittleEndian.AppendUint64(e.result[:0], uint64(count))
 		}
 		d.free()
 	}
