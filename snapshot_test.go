@@ -146,7 +146,7 @@ func TestSnapshotResolvesNamesAsOfItsMoment(t *testing.T) {
 			wantAt(s.T, snap, "green")
 			got, err := short.GetEntry(ctx, "k")
 			must(s.T, errors.Join(err, diffEntry(got, blue)))
-			must(s.T, s.db.DropTenant(ctx, "acme"))
+			must(s.T, acme.DropAlias(ctx, "live"))
 			s.retireArenas()
 		}
 		short.Close()
