@@ -24,8 +24,8 @@ func (p *Pipeline) buildRecord(cost int64) {
 	c.record = c.record[:0]
 	for i, yielded := 0, 0; i < len(c.parts); i++ {
 		pt := &c.parts[i]
-		if i == c.decided {
-			p.decideInTurn(pt)
+		if i >= c.decided {
+			p.decideInTurn(pt, i == len(c.parts)-1)
 		}
 		switch r := pt.Write; {
 		case r.write.control() || r.verdict != nil:
@@ -61,25 +61,27 @@ func (p *Pipeline) buildRecord(cost int64) {
 
 func isFragment(pt part) bool { return pt.Cost < pt.Write.ticket.Cost }
 
-// decideInTurn sequences a part that had to wait its turn, and those that follow up to the next.
-func (p *Pipeline) decideInTurn(pt *part) {
+// decideInTurn decides a part that had to wait its turn, or one behind it. Unless nothing but its
+// terms can object to it, it then sequences all that it can.
+func (p *Pipeline) decideInTurn(pt *part, last bool) {
 	c, r := &p.committer, pt.Write
-	// Nothing else is written to a tree between the fragments of one batch.
-	if c.draft.Count(); !r.decided {
-		if r.decided = true; r.write.Terms != nil {
-			r.verdict = p.settle(r, pt.id)
+	if pt.settled = true; pt.inTurn() {
+		// Nothing else is written to a tree between the fragments of one batch.
+		if c.draft.Count(); !r.decided {
+			if r.decided = true; r.write.Terms != nil {
+				r.verdict = p.settle(r, pt.id)
+			}
+			for s := range r.slices() {
+				c.draft.Update(s.tree.id(), &s.usage)
+			}
 		}
-		for s := range r.slices() {
-			c.draft.Update(s.tree.id(), &s.usage)
+		if !last && c.draft.Empty() && !r.createsAny() {
+			return // To take the mutex for each would have the committer wake callers, one by one.
 		}
+		p.judge(r) // That leaves little to do under the mutex.
 	}
-	p.judge(r)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if pt.Final {
-		p.sequenceLocked(pt)
-	}
-	c.decided++
 	p.decideLocked()
 }
 

@@ -17,8 +17,9 @@ var errAgain = errors.New("the write must be submitted again")
 // A part is a write, or a fragment of one, in the group.
 type part struct {
 	admit.Share[*request]
-	id    uint64       // of a final part, the batch's version
-	first wal.Position // the record in which the batch begins
+	id      uint64       // of a final part, the batch's version
+	first   wal.Position // the record in which the batch begins
+	settled bool         // its turn has come
 }
 
 // inTurn reports whether the part must be judged against the arena itself, and so only
@@ -40,7 +41,7 @@ func (p *Pipeline) takeLocked(room int64, now time.Duration) (cost int64) {
 	c.begin(now)
 	for _, share := range c.shares {
 		r, t := share.Write, share.Write.tree
-		cost, c.parts = cost+share.Cost, append(c.parts, part{share, c.tick(), c.next})
+		cost, c.parts = cost+share.Cost, append(c.parts, part{Share: share, id: c.tick(), first: c.next})
 		r.taken = true
 		first, begun := p.flight.fragmented[r]
 		if r.reportsFlush = t.record != c.next; begun {
@@ -94,7 +95,7 @@ func (p *Pipeline) born() int64 {
 func (p *Pipeline) decideLocked() {
 	c := &p.committer
 	for ; c.decided < len(c.parts); c.decided++ {
-		if pt := &c.parts[c.decided]; pt.inTurn() {
+		if pt := &c.parts[c.decided]; !pt.settled && pt.inTurn() {
 			return
 		} else if pt.Final {
 			p.judge(pt.Write)
@@ -185,6 +186,8 @@ func (p *Pipeline) objectLocked(r *request) (objection error) {
 func (r *request) creates() bool {
 	return r.write.Effect == Creates && !r.idle && !r.tree.exists.Load()
 }
+
+func (r *request) createsAny() bool { return r != nil && (r.creates() || r.next.createsAny()) }
 
 // acceptLocked sequences one slice.
 func (p *Pipeline) acceptLocked(pt *part, s *request) {

@@ -51,9 +51,12 @@ func (w *Write) dropPlan() {
 // A plan is what each key of a batch held at some moment. From the arenas alone, the
 // committer can bring it up to date.
 type plan struct {
-	tree   batch.TreeID
-	arena  uint64 // the active one at that moment; zero if there is no plan
-	steps  []step // in key order
+	tree  batch.TreeID
+	arena uint64 // the active one at that moment; zero if there is no plan
+	steps []step // in key order
+	// net is what it came to at some time, unless that is zero.
+	net    quota.Tally
+	netAt  int64
 	one    [1]step
 	reader batch.Reader
 	key    [48]byte // room for most stored keys
@@ -84,6 +87,7 @@ func (w *Write) beginPlan(tree batch.TreeID, m store.Moment) (whole bool) {
 
 func (p *plan) readArenas(m store.Moment) (whole bool) {
 	key, whole := p.key[:], true
+	p.netAt = 0
 	for i := range p.steps {
 		step := &p.steps[i]
 		key = p.tree.AppendKey(key[:0], step.key)
@@ -167,8 +171,11 @@ func byPlan(w *Write, now int64) (net quota.Tally, _ quota.Certainty) {
 	if !w.Planned() {
 		return byGross(w, now)
 	}
-	w.each(func(f batch.Footprint, sign int64) { net = net.Plus(TallyOf(f, sign, now)) })
-	return net, quota.Exact
+	if p := w.plan; p.netAt != now {
+		w.each(func(f batch.Footprint, sign int64) { net = net.Plus(TallyOf(f, sign, now)) })
+		p.net, p.netAt = net, now
+	}
+	return w.plan.net, quota.Exact
 }
 
 // judge judges the write against its tree's standing, and then its tenant's.
