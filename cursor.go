@@ -3,6 +3,7 @@ package lattice
 import (
 	"cmp"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"iter"
@@ -13,6 +14,7 @@ import (
 	"github.com/lattice-kv/lattice/internal/batch"
 	"github.com/lattice-kv/lattice/internal/commit"
 	"github.com/lattice-kv/lattice/internal/feed"
+	"github.com/lattice-kv/lattice/wal"
 )
 
 // A Cursor is a consumer's place in a tree's change feed: every batch written to
@@ -33,11 +35,37 @@ type Batch struct {
 	Version Version
 	// Mutations is in the order in which they were applied.
 	Mutations []Mutation
+	// Position is opaque, and is all that [Cursor.Commit] needs of the batch.
+	Position string
+}
 
-	via   string // the name under which it was read
-	tree  string // and the one that this led to
-	id    batch.TreeID
-	place feed.Place
+// A position is what that stands for. The names follow the rest, with a zero byte between them.
+type position struct {
+	origin uint64
+	id     batch.TreeID
+	place  feed.Place
+	via    string // the name under which the batch was read
+	tree   string // and the one that this led to
+}
+
+const positionSize = 8 + 4 + 8 + 8
+
+func (p *position) encode() string {
+	b := make([]byte, 0, positionSize+len(p.via)+1+len(p.tree))
+	b = binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint64(b, p.origin), uint32(p.id))
+	b = binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(b, p.place.After), uint64(p.place.From))
+	return string(append(append(append(b, p.via...), 0), p.tree...))
+}
+
+func parsePosition(s string) (p position, ok bool) {
+	if len(s) < positionSize {
+		return p, false
+	}
+	b := []byte(s[:positionSize])
+	p.origin, p.id = binary.LittleEndian.Uint64(b), batch.TreeID(binary.LittleEndian.Uint32(b[8:]))
+	p.place = feed.Place{After: binary.LittleEndian.Uint64(b[12:]), From: wal.Position(binary.LittleEndian.Uint64(b[20:]))}
+	p.via, p.tree, ok = strings.Cut(s[positionSize:], "\x00")
+	return p, ok && p.place.After != 0 && p.place.From != 0
 }
 
 // A Mutation is one change within a batch.
@@ -84,30 +112,32 @@ func (k MutationKind) String() string {
 // Cursor opens the tree's cursor with a name. If there is none it creates one, and
 // the tree too, before the next batch to be written. A name is text, like a tree's.
 func (t *Tree) Cursor(ctx context.Context, name string) (*Cursor, error) {
-	if err := t.checkCursor(ctx, name); err != nil {
+	c, err := t.CursorNamed(name)
+	if err = cmp.Or(t.db.usable(ctx), err); err != nil {
 		return nil, err
 	}
-	c := &Cursor{tree: t, name: strings.Clone(name)}
 	if err := t.db.pipeline.OpenCursor(ctx, t.handle, c.name); err != nil {
 		return nil, public(err)
 	}
 	return c, nil
 }
 
+// CursorNamed is like [Tree.Cursor], but creates nothing. If there is no such cursor, its calls
+// get [ErrNotFound].
+func (t *Tree) CursorNamed(name string) (*Cursor, error) {
+	if err := checkName("cursor", name); err != nil {
+		return nil, err
+	}
+	return &Cursor{tree: t, name: strings.Clone(name)}, nil
+}
+
 // DropCursor removes a cursor, and frees the log that was kept for it. It is not
 // an error if there is none. [Tree.Status] lists them.
 func (t *Tree) DropCursor(ctx context.Context, name string) error {
-	if err := t.checkCursor(ctx, name); err != nil {
+	if err := cmp.Or(t.db.usable(ctx), checkName("cursor", name)); err != nil {
 		return err
 	}
 	return public(t.db.pipeline.DropCursor(ctx, t.handle, strings.Clone(name)))
-}
-
-func (t *Tree) checkCursor(ctx context.Context, name string) error {
-	if err := t.db.usable(ctx); err != nil {
-		return err
-	}
-	return checkName("cursor", name)
 }
 
 // Name returns the cursor's name.
@@ -154,10 +184,8 @@ func (c *Cursor) batch(tree string, b feed.Batch) Batch {
 			mutations[i] = Mutation{Kind: MutationDeleteRange, Range: Range{From: op.Key, To: string(op.Value)}}
 		}
 	}
-	return Batch{
-		Version: Version{Clock: b.Place.After, Origin: db.dir.origin}, Mutations: mutations,
-		via: c.tree.Name(), tree: tree, id: b.Ops[0].Tree, place: b.Place,
-	}
+	at := position{db.dir.origin, b.Ops[0].Tree, b.Place, c.tree.Name(), tree}
+	return Batch{db.version(b.Place.After), mutations, at.encode()}
 }
 
 // Commit moves the cursor past a batch and all before it, and returns once that is
@@ -165,12 +193,13 @@ func (c *Cursor) batch(tree string, b feed.Batch) Batch {
 // commits every so many batches. No flood on the tree holds it up.
 func (c *Cursor) Commit(ctx context.Context, b Batch) error {
 	// After a swap of an alias, it is still the old tree's cursor that moves.
-	db, from := c.tree.db, commit.NewHandle(b.tree)
-	ours := b.via == c.tree.Name() || b.tree == db.pipeline.Resolve(c.tree.handle)
-	if id := db.pipeline.ID(from); !ours || id != 0 && id != b.id || b.Version.Origin != db.dir.origin {
+	at, ok := parsePosition(b.Position)
+	db, from := c.tree.db, commit.NewHandle(at.tree)
+	ours := ok && commit.TenantOf(at.tree) == commit.TenantOf(c.tree.Name()) && (at.via == c.tree.Name() || at.tree == db.pipeline.Resolve(c.tree.handle))
+	if id := db.pipeline.ID(from); !ours || id != 0 && id != at.id || at.origin != db.dir.origin {
 		return fmt.Errorf("%w: the batch was not read from tree %q", ErrInvalid, c.tree.Name())
 	}
-	return public(db.pipeline.AdvanceCursor(ctx, from, c.name, b.place))
+	return public(db.pipeline.AdvanceCursor(ctx, from, c.name, at.place))
 }
 
 // Reset moves the cursor past every batch written so far. To recover from

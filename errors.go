@@ -45,6 +45,10 @@ var (
 	// ErrCursorGap reports a cursor whose next batch is no longer in the log, or whose
 	// alias has been swapped.
 	ErrCursorGap = fault.ErrCursorGap
+	// ErrUnauthenticated reports a call to a server with no token, or with one that it does not know.
+	ErrUnauthenticated = fault.ErrUnauthenticated
+	// ErrForbidden reports a call to a server that the caller's token does not allow.
+	ErrForbidden = fault.ErrForbidden
 	// ErrLocked reports a directory that is open already, in this process or another.
 	ErrLocked = fault.ErrLocked
 	// ErrNewerFormat reports a directory written by a later version of Lattice.
@@ -179,9 +183,8 @@ const (
 // pressure, a limit, a pause or its size, or because the store is closed. It is false
 // for a partial or unknown outcome, whatever that wraps.
 func IsRefusal(err error) bool {
-	is := func(target error) bool { return errors.Is(err, target) }
 	_, partial := errors.AsType[*PartialError](err)
-	return !partial && !is(ErrOutcomeUnknown) && (is(ErrSaturated) || is(ErrQuotaExceeded) || is(ErrPaused) || is(ErrTooLarge) || is(ErrClosed))
+	return !partial && fault.KindOf(err, false).Refusal
 }
 
 // RetryAfter returns how long to wait before making a refused call again. It

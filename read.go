@@ -93,7 +93,7 @@ func (t *reader) source() store.Source {
 }
 
 // GetMany returns the values of those keys that have one, all as of one moment. If
-// any holds a CRDT it fails with [ErrWrongType].
+// any holds a CRDT it fails with [ErrWrongType], and past [MaxBatchSize] with [ErrTooLarge].
 func (t *reader) GetMany(ctx context.Context, keys []string) (map[string][]byte, error) {
 	if err := t.usable(ctx); err != nil {
 		return nil, err
@@ -111,13 +111,11 @@ func (t *reader) GetMany(ctx context.Context, keys []string) (map[string][]byte,
 		if clear(values); id == 0 {
 			return nil
 		}
-		var wrongType error
-		err := t.source().GetMany(ctx, id, keys, func(e store.Entry) {
-			if values[e.Key] = e.Value; wrongType == nil {
-				wrongType = wantPlain(&e)
-			}
+		size := 0
+		return t.source().GetMany(ctx, id, keys, func(e store.Entry) error {
+			values[e.Key], size = e.Value, size+len(e.Key)+len(e.Value)
+			return cmp.Or(wantPlain(&e), checkBatchSize(0, size))
 		})
-		return cmp.Or(err, wrongType)
 	})
 	if err != nil {
 		return nil, err

@@ -18,6 +18,12 @@ type WriteOption struct {
 	requestID string
 }
 
+// WriteSettings returns what some options come to. It is for code that passes writes on.
+func WriteSettings(opts []WriteOption) (ttl time.Duration, noWait bool, requestID string) {
+	o := merged(opts)
+	return o.ttl, o.noWait, o.requestID
+}
+
 func merged(opts []WriteOption) (all WriteOption) {
 	for _, o := range opts {
 		all = WriteOption{all.noWait || o.noWait, cmp.Or(o.ttl, all.ttl), cmp.Or(o.requestID, all.requestID)}

@@ -73,6 +73,9 @@ func (p *Pipeline) sequenceCursorLocked(t *tree, c *cursorChange, version uint64
 			return fmt.Errorf("%w: tree %q has %d cursors, which is the limit", fault.ErrTooLarge, t.name, MaxCursors)
 		}
 	case advance:
+		if c.to.After > version || c.to.From > p.committer.next {
+			return fmt.Errorf("%w: tree %q has had no such batch", fault.ErrInvalid, t.name)
+		}
 		if !p.feeds.Advance(t.id(), c.name, cmp.Or(c.to, feed.Place{After: version}), now) {
 			return noCursor(t.name, c.name)
 		}

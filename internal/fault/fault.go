@@ -20,6 +20,8 @@ var (
 	ErrNotFound        = errors.New("lattice: not found")
 	ErrCorrupt         = errors.New("lattice: corrupt")
 	ErrCursorGap       = errors.New("lattice: cursor gap")
+	ErrUnauthenticated = errors.New("lattice: unauthenticated")
+	ErrForbidden       = errors.New("lattice: forbidden")
 	ErrLocked          = errors.New("lattice: store is in use")
 	ErrNewerFormat     = errors.New("lattice: newer format")
 )

@@ -135,6 +135,8 @@ func (b *Book) Advance(tree batch.TreeID, name string, to Place, now time.Durati
 	if f.reportedAt[name] = now; to.After > p.After {
 		if to.After >= f.sequenced.head {
 			to.From = 0
+		} else if p.From != Lost {
+			to.From = max(to.From, p.From) // A place from a client may not hold more of the log.
 		}
 		b.place(f, name, to)
 	}

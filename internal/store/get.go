@@ -53,7 +53,7 @@ func (s *Store) Get(tree batch.TreeID, key string) (Entry, error) {
 
 // GetMany passes the entries of those keys that exist to found, all as of one moment
 // and as Get gives them.
-func (s *Store) GetMany(ctx context.Context, tree batch.TreeID, keys []string, found func(Entry)) error {
+func (s *Store) GetMany(ctx context.Context, tree batch.TreeID, keys []string, found func(Entry) error) error {
 	if !s.inUse.TryRLock() {
 		return fault.ErrClosed
 	}
@@ -79,8 +79,11 @@ func (s *Store) GetMany(ctx context.Context, tree batch.TreeID, keys []string, f
 				return err
 			}
 		}
-		if s.visible(stored, now) {
-			found(ownEntry(key, stored))
+		if !s.visible(stored, now) {
+			continue
+		}
+		if err := found(ownEntry(key, stored)); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -118,14 +118,16 @@ func (sn *Snapshot) getRecent(key []byte) (stored []byte, known bool, err error)
 }
 
 // GetMany is Store.GetMany.
-func (sn *Snapshot) GetMany(ctx context.Context, tree batch.TreeID, keys []string, found func(Entry)) error {
+func (sn *Snapshot) GetMany(ctx context.Context, tree batch.TreeID, keys []string, found func(Entry) error) error {
 	for _, key := range keys {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		if e, err := sn.Get(tree, key); err == nil {
-			found(e)
-		} else if !errors.Is(err, fault.ErrNotFound) {
+		e, err := sn.Get(tree, key)
+		if err == nil {
+			err = found(e)
+		}
+		if err != nil && !errors.Is(err, fault.ErrNotFound) {
 			return err
 		}
 	}

@@ -17,7 +17,7 @@ import (
 // A Source is what entries are read from: a Store, or a Snapshot of one.
 type Source interface {
 	Get(tree batch.TreeID, key string) (Entry, error)
-	GetMany(ctx context.Context, tree batch.TreeID, keys []string, found func(Entry)) error
+	GetMany(ctx context.Context, tree batch.TreeID, keys []string, found func(Entry) error) error
 	Scan(tree batch.TreeID, from, to string, reverse bool) (*Scan, error)
 }
 

@@ -1,0 +1,106 @@
+package service
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"sync"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/interpreter"
+
+	"github.com/lattice-kv/lattice"
+	"github.com/lattice-kv/lattice/internal/wire"
+)
+
+const (
+	// MaxPredicateSize is the length of a predicate, in characters.
+	MaxPredicateSize = 4 << 10
+	// MaxPredicateCost is what it may cost for one key, in CEL's units: about one for each operation,
+	// or for each ten bytes that one reads.
+	MaxPredicateCost = 100_000
+	// maxJSONSize is the longest value that is parsed for it.
+	maxJSONSize = 1 << 20
+)
+
+var celEnvironment = sync.OnceValues(func() (*cel.Env, error) {
+	return cel.NewEnv(
+		cel.Variable("key", cel.StringType), cel.Variable("exists", cel.BoolType),
+		cel.Variable("value", cel.BytesType), cel.Variable("text", cel.StringType), cel.Variable("json", cel.DynType),
+		cel.ParserExpressionSizeLimit(MaxPredicateSize), cel.CrossTypeNumericComparisons(true),
+	)
+})
+
+func compile(expression string) (cel.Program, error) {
+	env, err := celEnvironment()
+	if err != nil {
+		return nil, err
+	}
+	ast, issues := env.Compile(expression)
+	if issues.Err() != nil {
+		return nil, fmt.Errorf("%w: the predicate: %w", lattice.ErrInvalid, issues.Err())
+	}
+	if t := ast.OutputType(); t != cel.BoolType && t != cel.DynType {
+		return nil, fmt.Errorf("%w: the predicate gives a %v, and not true or false", lattice.ErrInvalid, t)
+	}
+	return env.Program(ast, cel.CostLimit(MaxPredicateCost))
+}
+
+// where makes a call with a predicate in CEL. If that fails for some key, the call ends there.
+func (s *Service) where(ctx context.Context, expression string, call func(context.Context, lattice.Predicate) error) error {
+	program, err := s.programs.get(expression, compile)
+	if err != nil {
+		return err
+	}
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	return cause(ctx, call(ctx, func(key string, current []byte) bool {
+		result, _, err := program.Eval(&subject{key: key, value: current})
+		yes, ok := result.(types.Bool)
+		if err == nil && !ok {
+			err = fmt.Errorf("it gives a %s, and not true or false", result.Type().TypeName())
+		}
+		if err != nil {
+			fail(fmt.Errorf("%w: the predicate, on key %.100q: %.200s", lattice.ErrInvalid, key, err.Error()))
+		}
+		return bool(yes)
+	}))
+}
+
+// A subject is the variables of a predicate. CEL's interface makes them any.
+type subject struct {
+	key    string
+	value  []byte
+	json   any
+	parsed bool
+}
+
+func (s *subject) Parent() interpreter.Activation { return nil }
+
+func (s *subject) ResolveName(name string) (any, bool) {
+	switch name {
+	case "key":
+		return s.key, true
+	case "exists":
+		return s.value != nil, true
+	case "value":
+		return s.value, true
+	case "text":
+		return wire.FromKey(s.value), true
+	case "json":
+		return s.parse(), true
+	}
+	return nil, false
+}
+
+func (s *subject) parse() any {
+	if len(s.value) > maxJSONSize {
+		return types.NewErr("the value has %d bytes, and json is for those of up to %d", len(s.value), maxJSONSize)
+	}
+	if !s.parsed && (json.Unmarshal(s.value, &s.json) != nil || s.json == nil) {
+		s.json = types.NullValue
+	}
+	s.parsed = true
+	return s.json
+}
