@@ -13,6 +13,7 @@ import (
 	"github.com/lattice-kv/lattice"
 	"github.com/lattice-kv/lattice/internal/rows"
 	"github.com/lattice-kv/lattice/internal/rows/load"
+	"github.com/lattice-kv/lattice/internal/spell"
 )
 
 type importCommand struct {
@@ -46,7 +47,7 @@ that does not fit, and names its line.`,
 	flags.StringVar(&c.format, "format", "", "the `FORMAT`, csv or jsonl (default: from the name or the content)")
 	flags.StringVar(&c.separator, "separator", "", "the `CHAR` between CSV fields, or \"tab\" (default: from the header)")
 	flags.Int64Var(&c.headerLine, "header-line", 0, "the `LINE` of the CSV header (default: the first to name the key)")
-	flags.Var(&c.ttl, "ttl", "expire each row after `D`: "+ttlExamples+" (default: the tree's)")
+	flags.Var(&c.ttl, "ttl", "expire each row after `D`: "+spell.TTLExamples+" (default: the tree's)")
 	flags.BoolVar(&c.asJSON, "json", false, "print the summary as a JSON object")
 	return c.bind(cmd)
 }

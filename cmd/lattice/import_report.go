@@ -16,6 +16,7 @@ import (
 	"github.com/lattice-kv/lattice"
 	"github.com/lattice-kv/lattice/internal/rows"
 	"github.com/lattice-kv/lattice/internal/rows/load"
+	"github.com/lattice-kv/lattice/internal/spell"
 )
 
 // maxBadRowsOnScreen keeps a mistyped key from scrolling a terminal for
@@ -89,7 +90,7 @@ func (r *importReport) update(progress load.Progress, bad []*rows.BadRowError) {
 func (r *importReport) waiting(refusal error) {
 	if e, ok := errors.AsType[*lattice.QuotaExceededError](refusal); ok && !r.slowed {
 		r.slowed = true
-		r.warn(fmt.Sprintf("slowing down: the %v limit of tenant %q is %s", e.Dimension, e.Tenant, formatLimit(e.Dimension, e.Limit)))
+		r.warn(fmt.Sprintf("slowing down: the %v limit of tenant %q is %s", e.Dimension, e.Tenant, spell.Limit(e.Dimension, e.Limit)))
 		_ = r.stderr.Flush()
 	}
 }

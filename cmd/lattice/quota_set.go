@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lattice-kv/lattice"
+	"github.com/lattice-kv/lattice/internal/spell"
 )
 
 type quotaSetCommand struct {
@@ -49,7 +50,7 @@ func (c *quotaSetCommand) run(cmd *cobra.Command, args []string) error {
 		if err != nil {
 			return err
 		}
-		if amounts[d], err = parseLimit(d, text); err != nil {
+		if amounts[d], err = spell.ParseLimit(d, text); err != nil {
 			return usagef("%s: %w", arg, err)
 		}
 		dimensions = append(dimensions, d)

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lattice-kv/lattice"
+	"github.com/lattice-kv/lattice/internal/spell"
 )
 
 type quotaShowCommand struct {
@@ -168,12 +169,12 @@ func (r quotaRow) cells() string {
 		who += " " + field(r.name)
 	}
 	if r.used != nil {
-		used = formatUsed(r.dimension, *r.used, min(r.limit, r.advisory))
+		used = spell.Used(r.dimension, *r.used, min(r.limit, r.advisory))
 	}
 	if r.advisory != lattice.Unlimited {
-		advisory = formatLimit(r.dimension, r.advisory)
+		advisory = spell.Limit(r.dimension, r.advisory)
 	}
-	return strings.Join([]string{who, r.dimension.String(), used, formatLimit(r.dimension, r.limit), advisory, r.status()}, "\t")
+	return strings.Join([]string{who, r.dimension.String(), used, spell.Limit(r.dimension, r.limit), advisory, r.status()}, "\t")
 }
 
 func (r quotaRow) status() string {

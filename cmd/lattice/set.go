@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lattice-kv/lattice"
+	"github.com/lattice-kv/lattice/internal/spell"
 )
 
 func newSetCommand() *cobra.Command {
@@ -24,6 +25,6 @@ func newSetCommand() *cobra.Command {
 			})
 		},
 	}
-	cmd.Flags().Var(&ttl, "ttl", "expire the key after `D`: "+ttlExamples+" (default: the tree's)")
+	cmd.Flags().Var(&ttl, "ttl", "expire the key after `D`: "+spell.TTLExamples+" (default: the tree's)")
 	return s.bind(cmd)
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lattice-kv/lattice"
+	"github.com/lattice-kv/lattice/internal/spell"
 )
 
 func newTreeCreateCommand() *cobra.Command {
@@ -25,6 +26,6 @@ func newTreeCreateCommand() *cobra.Command {
 			})
 		},
 	}
-	cmd.Flags().Var(&ttl, "ttl", "set the tree's default TTL to `D`: "+ttlExamples)
+	cmd.Flags().Var(&ttl, "ttl", "set the tree's default TTL to `D`: "+spell.TTLExamples)
 	return s.bind(cmd)
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lattice-kv/lattice"
+	"github.com/lattice-kv/lattice/internal/spell"
 )
 
 type treeTTLCommand struct {
@@ -18,7 +19,7 @@ func newTreeTTLCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "ttl TREE [D]",
 		Short: "Print or set a tree's default TTL",
-		Long: `Print a tree's default TTL, or set it to D: ` + ttlExamples + `.
+		Long: `Print a tree's default TTL, or set it to D: ` + spell.TTLExamples + `.
 
 Later writes get it unless they have their own. Keys that are there already keep
 the expiry that they have.`,
@@ -50,6 +51,6 @@ func (c *treeTTLCommand) run(cmd *cobra.Command, args []string) error {
 		if ttl != 0 {
 			object.DefaultTTLSeconds = new(ttl.Seconds())
 		}
-		return printLine(cmd.OutOrStdout(), c.asJSON, object, formatTTL(ttl))
+		return printLine(cmd.OutOrStdout(), c.asJSON, object, spell.TTL(ttl))
 	})
 }

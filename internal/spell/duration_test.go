@@ -1,4 +1,4 @@
-package main
+package spell
 
 import (
 	"testing"
@@ -12,16 +12,15 @@ func TestTTLsAreExactOrRefused(t *testing.T) {
 		"90m": 90 * time.Minute, "7d": 7 * day, "2w": 14 * day, "1.5d": 36 * time.Hour, "1d 12h": 36 * time.Hour,
 		"1m1.5s": 61500 * time.Millisecond, "1500us": 1500 * time.Microsecond, "5µs": 5 * time.Microsecond, "never": lattice.Forever,
 	} {
-		for _, text := range []string{text, formatTTL(want)} {
-			var v ttlValue
-			if err := v.Set(text); v.Duration != want || err != nil {
-				t.Errorf("%s: got %v, %v", text, v.Duration, err)
+		for _, text := range []string{text, TTL(want)} {
+			if got, err := ParseTTL(text); got != want || err != nil {
+				t.Errorf("%s: got %v, %v", text, got, err)
 			}
 		}
 	}
 	for _, text := range []string{"", "0", "0s", "60", "-5m", "1h30", "1M", "1mo", "1y", "d", "0.5ns", "106752d", "106751d24h"} {
-		if v := new(ttlValue); v.Set(text) == nil {
-			t.Errorf("%s: got %v", text, v.Duration)
+		if got, err := ParseTTL(text); err == nil {
+			t.Errorf("%s: got %v", text, got)
 		}
 	}
 }

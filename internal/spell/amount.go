@@ -1,4 +1,4 @@
-package main
+package spell
 
 import (
 	"errors"
@@ -24,8 +24,14 @@ func inBytes(d lattice.Dimension) bool {
 	return d == lattice.DimensionBytes || d == lattice.DimensionMemory || d == lattice.DimensionBytesPerSecond
 }
 
-// parseLimit reads a count, a size or "unlimited", exactly or not at all.
-func parseLimit(d lattice.Dimension, text string) (int64, error) {
+// ParseCount reads one such as 500, 1,000 or 10k.
+func ParseCount(text string) (int64, error) { return parseAmount(text, false, "") }
+
+// ParseSize reads one such as 4096, 1.5GB or 10GiB.
+func ParseSize(text string) (int64, error) { return parseAmount(text, true, "") }
+
+// ParseLimit reads a count or a size, as the dimension needs, or "unlimited".
+func ParseLimit(d lattice.Dimension, text string) (int64, error) {
 	text = strings.TrimSpace(text)
 	if strings.EqualFold(text, unlimited) {
 		return lattice.Unlimited, nil
@@ -33,26 +39,30 @@ func parseLimit(d lattice.Dimension, text string) (int64, error) {
 	if strings.HasPrefix(text, "-") {
 		return 0, errors.New("a limit cannot be negative; for none, write unlimited")
 	}
+	return parseAmount(text, inBytes(d), ", or unlimited")
+}
+
+func parseAmount(text string, size bool, orElse string) (int64, error) {
 	want, of := "a count such as 500, 1,000 or 10k", ""
-	if inBytes(d) {
+	if size {
 		want, of = "a size such as 4096, 1.5GB or 10GiB", " of bytes"
 	}
-	malformed := fmt.Errorf("write %s, or unlimited", want)
-	parts := amountSyntax.FindStringSubmatch(text)
+	malformed := errors.New("write " + want + orElse)
+	parts := amountSyntax.FindStringSubmatch(strings.TrimSpace(text))
 	if parts == nil {
 		return 0, malformed
 	}
 	number, suffix := strings.ReplaceAll(parts[1], ",", ""), strings.ToLower(parts[2])
 	unit, err := humanize.ParseBytes("1" + suffix)
 	// To some, 1.000 is a thousand.
-	if err != nil || !inBytes(d) && strings.ContainsAny(suffix, "bi") || unit == 1 && strings.Contains(number, ".") {
+	if err != nil || !size && strings.ContainsAny(suffix, "bi") || unit == 1 && strings.Contains(number, ".") {
 		return 0, malformed
 	}
 	switch n := times(number, int64(unit)); {
 	case !n.IsInt():
 		return 0, fmt.Errorf("that is not a whole number%s", of)
 	case !n.Num().IsInt64():
-		return 0, errors.New("that is too large; for no limit, write unlimited")
+		return 0, fmt.Errorf("that is too large; %w", malformed)
 	default:
 		return n.Num().Int64(), nil
 	}
@@ -64,32 +74,37 @@ func times(number string, unit int64) *big.Rat {
 	return n.Mul(n, big.NewRat(unit, 1))
 }
 
-// formatLimit writes a limit exactly, and so that parseLimit can read it.
-func formatLimit(d lattice.Dimension, n int64) string {
+// Limit writes one.
+func Limit(d lattice.Dimension, n int64) string {
 	switch {
 	case n == lattice.Unlimited:
 		return unlimited
 	case !inBytes(d):
 		return humanize.Comma(n)
 	}
+	return Size(n)
+}
+
+// Size writes one, in the largest unit that keeps it short.
+func Size(n int64) string {
 	for _, short := range []string{humanize.BytesN(uint64(n), 4), humanize.IBytesN(uint64(n), 4)} {
-		if back, err := parseLimit(d, short); err == nil && back == n {
+		if back, err := ParseSize(short); err == nil && back == n {
 			return trimZeros(short)
 		}
 	}
 	return humanize.Comma(n) + " B"
 }
 
-// formatUsed writes a usage. A large size is rounded, in the same kind of unit as
+// Used writes a usage. A large size is rounded, in the same kind of unit as
 // its limit, and marked with a tilde.
-func formatUsed(d lattice.Dimension, n, limit int64) string {
-	exact := formatLimit(d, n)
+func Used(d lattice.Dimension, n, limit int64) string {
+	exact := Limit(d, n)
 	switch {
 	case !inBytes(d) || n == limit:
 		return exact
 	case n < 100_000:
 		return humanize.Comma(n) + " B"
-	case strings.HasSuffix(formatLimit(d, limit), "iB"):
+	case strings.HasSuffix(Limit(d, limit), "iB"):
 		return "~" + humanize.IBytesN(uint64(n), 3)
 	}
 	return "~" + humanize.BytesN(uint64(n), 3)

@@ -1,4 +1,4 @@
-package main
+package spell
 
 import (
 	"testing"
@@ -13,11 +13,11 @@ func TestLimitsAreExactOrRefused(t *testing.T) {
 		bytes: {"10GiB": 10 << 30, "10 GB": 10e9, "1,024kib": 1 << 20, "4.35MB": 4_350_000, ".5KiB": 512, "7EiB": 7 << 60, "1234567B": 1234567},
 	} {
 		for text, want := range cases {
-			if got, err := parseLimit(d, text); got != want || err != nil {
+			if got, err := ParseLimit(d, text); got != want || err != nil {
 				t.Errorf("%v=%s: got %d, %v", d, text, got, err)
 			}
-			if got, err := parseLimit(d, formatLimit(d, want)); got != want || err != nil {
-				t.Errorf("%d is printed as %s, which reads as %d, %v", want, formatLimit(d, want), got, err)
+			if got, err := ParseLimit(d, Limit(d, want)); got != want || err != nil {
+				t.Errorf("%d is printed as %s, which reads as %d, %v", want, Limit(d, want), got, err)
 			}
 		}
 	}
@@ -26,7 +26,7 @@ func TestLimitsAreExactOrRefused(t *testing.T) {
 		bytes: {"1,5GB", "0,500GB", "1.1KiB", "8EiB", "16EiB", "1ZB", "GB", "1.2.3MB", "10GB GB"},
 	} {
 		for _, text := range texts {
-			if got, err := parseLimit(d, text); err == nil {
+			if got, err := ParseLimit(d, text); err == nil {
 				t.Errorf("%v=%s: got %d", d, text, got)
 			}
 		}
