@@ -26,6 +26,9 @@ func (o *overrides) ofLocked(tree string) TreeOptions {
 	return o.store
 }
 
+// TreeOptions returns the options of a tree that has no overrides.
+func (db *DB) TreeOptions() TreeOptions { return db.overrides.store }
+
 // Options returns the tree's options: the store's, unless they are overridden.
 func (t *Tree) Options() TreeOptions {
 	o := &t.db.overrides

@@ -3,7 +3,6 @@ package lattice
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"log/slog"
 	"math"
 	"time"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/lattice-kv/lattice/internal/admit"
 	"github.com/lattice-kv/lattice/internal/commit"
+	"github.com/lattice-kv/lattice/internal/fault"
 	"github.com/lattice-kv/lattice/internal/recent"
 	"github.com/lattice-kv/lattice/internal/saturation"
 )
@@ -89,7 +89,7 @@ const noOff = -1
 
 func (c *checker) require(ok bool, field, want string) {
 	if !ok {
-		c.errs = append(c.errs, fmt.Errorf("%w: Options.%s must be %s", ErrInvalid, field, want))
+		c.errs = append(c.errs, &fault.OptionError{Of: "Options", Field: field, Want: want})
 	}
 }
 

@@ -57,6 +57,7 @@ var Methods = byName(
 	unary("DropTenant", token.Admin, dropTenant),
 	unary("GetStatus", token.Admin, getStatus),
 	replying("WatchAll", token.Admin, watchAll),
+	unary("Override", token.Admin, override),
 	unary("CreateToken", token.Admin, createToken),
 	unary("ListTokens", token.Admin, listTokens),
 	unary("RevokeToken", token.Admin, revokeToken),
