@@ -38,6 +38,19 @@ func TestARequestIsRememberedThroughARestartForTenMinutes(t *testing.T) {
 	})
 }
 
+func TestARequestIsRememberedOnceItIsInTheTables(t *testing.T) {
+	t.Parallel()
+	onStage(t, nil, func(s *stage) {
+		for range 2 {
+			for i, id := range []string{"b", "a", "c"} {
+				s.add(id, int64(i+1))
+				must(s.T, s.tree.Set(s.Context(), "filler", make([]byte, mib)))
+				s.pass(time.Second)
+			}
+		}
+	})
+}
+
 func TestARetryWaitsForAnAttemptWhoseOutcomeIsUnknown(t *testing.T) {
 	t.Parallel()
 	onStage(t, nil, func(s *stage) {

@@ -41,7 +41,10 @@ type Claim struct {
 	// Result is stored or, if it is nil, that of the write's editor.
 	Result []byte
 
-	key         string
+	key      string
+	tree, id string // parts of that
+	// If newIn is not zero, no earlier arena than that one has had the id.
+	newIn       uint64
 	fingerprint uint64
 
 	// Guarded by the pipeline's mutex.
@@ -56,10 +59,11 @@ func (c *Claim) size() int64 { return int64(len(c.key) + outcomeSize + len(c.Res
 // the request that had it. The fingerprint tells a retry from another request.
 func (p *Pipeline) Claim(ctx context.Context, h *Handle, id string, fingerprint uint64, noWait bool) (*Claim, Outcome, error) {
 	c := &Claim{key: requestKey + h.Name + "\x00" + id, fingerprint: fingerprint, holders: 1}
+	c.tree, c.id = c.key[len(requestKey):][:len(h.Name)], c.key[len(c.key)-len(id):]
 	if err := p.acquire(ctx, c, h, noWait); err != nil {
 		return nil, Outcome{}, err
 	}
-	stored, err := p.recall(ctx, c.key)
+	stored, err := p.recall(ctx, c)
 	if stored == nil && err == nil {
 		return c, Outcome{}, nil
 	}
@@ -94,6 +98,9 @@ func (p *Pipeline) acquire(ctx context.Context, c *Claim, h *Handle, noWait bool
 		}
 	}
 	p.claims[c.key] = c
+	if _, active := p.cfg.Store.Arenas(); p.marks.above(c.tree, c.id, active, p.now()) {
+		c.newIn = active
+	}
 	return nil
 }
 
@@ -128,13 +135,17 @@ func (p *Pipeline) outwaitLocked(ctx context.Context, rival *Claim) error {
 	return err
 }
 
-// recall returns the durable value of a key of batch.Requests, or nil.
-func (p *Pipeline) recall(ctx context.Context, key string) ([]byte, error) {
+// recall returns what is durable under a claim's key, or nil.
+func (p *Pipeline) recall(ctx context.Context, c *Claim) ([]byte, error) {
 	var facts store.Facts
 	defer facts.Forget()
 	for {
-		facts.Begin(p.cfg.Store, p.cfg.Store.Published(), false)
-		if e, _ := facts.Get(batch.Requests, key); facts.End() {
+		m := p.cfg.Store.Published()
+		if c.newIn != 0 && m.Reaches(c.newIn) && !m.Has(batch.Requests, c.key) {
+			return nil, nil
+		}
+		facts.Begin(p.cfg.Store, m, false)
+		if e, _ := facts.Get(batch.Requests, c.key); facts.End() {
 			return e.Value, nil
 		}
 		err := facts.Fetch(ctx)
@@ -184,5 +195,7 @@ func (p *Pipeline) rememberLocked(r *request) {
 	value = append(binary.LittleEndian.AppendUint64(value, r.receipt.Clock), result...)
 	op := batch.Op{Kind: batch.Set, Tree: batch.Requests, Key: c.key, Value: value, Deadline: expiry.Deadline(p.born(), Remembered)}
 	p.committer.notes = append(p.committer.notes, op)
+	_, active := p.cfg.Store.Arenas()
+	p.marks.add(c.tree, c.id, active)
 	c.holders, p.flight.claims = c.holders+1, append(p.flight.claims, c)
 }

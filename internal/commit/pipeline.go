@@ -75,6 +75,7 @@ type Pipeline struct {
 	alarm   alarm
 	writers writers
 	claims  map[string]*Claim
+	marks   marks
 
 	countingBytes int64 // the cost of the writes that are waiting for a count
 	sleeping      bool  // the committer is waiting for wake
@@ -130,6 +131,9 @@ func Start(cfg Config, pin store.Pin) (_ *Pipeline, err error) {
 	}
 	if err := p.load(replayed); err != nil {
 		return nil, err
+	}
+	if cfg.Store.Clock().InUse() {
+		p.marks.blindUntil = p.now() + Remembered
 	}
 	p.landed.Store(uint64(p.committer.next))
 	p.alarm.timer, p.started = time.NewTimer(0), true

@@ -53,6 +53,15 @@ func (m Moment) get(key []byte) (stored []byte, known bool) {
 	return m.sealed.Snapshot().Get(key)
 }
 
+// Has reports whether the arenas know of a key.
+func (m Moment) Has(tree batch.TreeID, key string) bool {
+	buf := keyBuffers.Get().(*[]byte)
+	defer keyBuffers.Put(buf)
+	*buf = tree.AppendKey((*buf)[:0], key)
+	_, known := m.get(*buf)
+	return known
+}
+
 // Footprint returns that of a stored key, if the arenas know it.
 func (m Moment) Footprint(key []byte) (f batch.Footprint, known bool) {
 	stored, known := m.get(key)
