@@ -20,8 +20,11 @@ const (
 	Off = math.MinInt32
 )
 
-// MinMemoryBudget is the smallest [Options.MemoryBudget].
-const MinMemoryBudget = 1 << 20
+// The smallest [Options.MemoryBudget], and its default.
+const (
+	MinMemoryBudget     = 1 << 20
+	DefaultMemoryBudget = 256 << 20
+)
 
 // Options configures a DB. In every field zero means the default, and the
 // defaults are fit for production.

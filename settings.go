@@ -27,7 +27,7 @@ type settings struct {
 
 func (o *Options) settings() (settings, error) {
 	var c checker
-	s := settings{fs: cmp.Or(o.FS, vfs.Default), budget: cmp.Or(o.MemoryBudget, 256<<20), diskReserve: o.DiskReserve}
+	s := settings{fs: cmp.Or(o.FS, vfs.Default), budget: cmp.Or(o.MemoryBudget, DefaultMemoryBudget), diskReserve: o.DiskReserve}
 	c.require(s.budget >= MinMemoryBudget, "MemoryBudget", "at least 1 MiB")
 	c.require(o.DiskReserve >= 0 || o.DiskReserve == Off, "DiskReserve", "positive or Off")
 	c.require(o.FeedRetention >= 0, "FeedRetention", "positive")

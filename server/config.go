@@ -11,10 +11,12 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/lattice-kv/lattice"
+	"github.com/lattice-kv/lattice/internal/fault"
 )
 
-// The default addresses.
+// The default directory and addresses.
 const (
+	DefaultDir  = "lattice-data"
 	DefaultGRPC = "127.0.0.1:7420"
 	DefaultHTTP = "127.0.0.1:7421"
 )
@@ -43,21 +45,21 @@ type Config struct {
 	DrainTimeout time.Duration
 
 	// Store is the store's options. Its Logger is the server's too.
-	Store lattice.Options
+	Store lattice.Options `option:"inline"`
 	// Version is what the server says that it is.
-	Version string
+	Version string `option:"-"`
 }
 
 // TLS names the PEM files of a server's certificate chain and its key.
 type TLS struct{ Cert, Key string }
 
 func (c Config) withDefaults() (Config, error) {
-	c.Dir, c.GRPC, c.HTTP = cmp.Or(c.Dir, "lattice-data"), cmp.Or(c.GRPC, DefaultGRPC), cmp.Or(c.HTTP, DefaultHTTP)
+	c.Dir, c.GRPC, c.HTTP = cmp.Or(c.Dir, DefaultDir), cmp.Or(c.GRPC, DefaultGRPC), cmp.Or(c.HTTP, DefaultHTTP)
 	c.Store.FS, c.Store.Logger = cmp.Or(c.Store.FS, vfs.Default), cmp.Or(c.Store.Logger, slog.New(slog.DiscardHandler))
 	return c, errors.Join(
 		positive("MaxConnections", &c.MaxConnections, 1024),
 		positive("MaxCalls", &c.MaxCalls, 8192),
-		positive("RequestMemory", &c.RequestMemory, max(cmp.Or(c.Store.MemoryBudget, 256<<20)/8*3, 1)),
+		positive("RequestMemory", &c.RequestMemory, max(cmp.Or(c.Store.MemoryBudget, lattice.DefaultMemoryBudget)/8*3, 1)),
 		positive("BodyTimeout", &c.BodyTimeout, 30*time.Second),
 		positive("DrainTimeout", &c.DrainTimeout, 10*time.Second),
 	)
@@ -65,7 +67,7 @@ func (c Config) withDefaults() (Config, error) {
 
 func positive[T ~int | ~int64](name string, value *T, byDefault T) error {
 	if *value = cmp.Or(*value, byDefault); *value < 0 {
-		return fmt.Errorf("%w: %s must be above zero", lattice.ErrInvalid, name)
+		return &fault.OptionError{Of: "Config", Field: name, Want: "above zero"}
 	}
 	return nil
 }

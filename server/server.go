@@ -12,6 +12,7 @@ import (
 	"golang.org/x/net/netutil"
 
 	"github.com/lattice-kv/lattice"
+	"github.com/lattice-kv/lattice/internal/fault"
 	"github.com/lattice-kv/lattice/internal/intake"
 	"github.com/lattice-kv/lattice/internal/rpc"
 	"github.com/lattice-kv/lattice/internal/service"
@@ -92,13 +93,16 @@ func (s *Server) open() (err error) {
 
 // resolve finds what some addresses really are, before anything listens on them.
 func (s *Server) resolve(addresses ...string) (resolved []*net.TCPAddr, _ error) {
-	for _, text := range addresses {
+	for i, text := range addresses {
+		invalid := &fault.OptionError{Of: "Config", Field: []string{"GRPC", "HTTP"}[i]}
 		address, err := net.ResolveTCPAddr("tcp", text)
 		if err != nil {
-			return nil, fmt.Errorf("%w: %q is no address to listen on, as 127.0.0.1:7420 is: %w", lattice.ErrInvalid, text, err)
+			invalid.Want = fmt.Sprintf("an address to listen on, as 127.0.0.1:7420 is: %v", err)
+			return nil, invalid
 		}
 		if s.exposed = s.exposed || !address.IP.IsLoopback(); s.exposed && s.tls == nil {
-			return nil, fmt.Errorf("%w: %s is not a loopback address, so the server needs a TLS certificate and key", lattice.ErrInvalid, text)
+			invalid.Want = fmt.Sprintf("on loopback: %s is not a loopback address, so the server needs a TLS certificate and key", text)
+			return nil, invalid
 		}
 		resolved = append(resolved, address)
 	}

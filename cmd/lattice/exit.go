@@ -24,6 +24,9 @@ type usageError struct{ error }
 
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
+// misconfigured is a mistake on each of its lines.
+type misconfigured struct{ error }
+
 // unprefixed is an error of the library's, worded to stand inside another message.
 type unprefixed struct{ error }
 
@@ -58,6 +61,12 @@ func exitStatus(err error) int {
 // reportError prints what cmd ended with, and returns the exit status.
 func reportError(cmd *cobra.Command, err error) int {
 	status := exitStatus(err)
+	if _, ok := errors.AsType[misconfigured](err); ok {
+		for line := range strings.SplitSeq(err.Error(), "\n") {
+			warn(cmd.ErrOrStderr(), line)
+		}
+		return exitUsage
+	}
 	if status != exitDone {
 		warn(cmd.ErrOrStderr(), plainInterrupt(err).Error())
 	}

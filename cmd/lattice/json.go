@@ -18,7 +18,7 @@ import (
 
 // An object is one line of output.
 type object interface {
-	entryJSON | countJSON | treeJSON | ttlJSON | tenantJSON | quotaJSON | importJSON
+	entryJSON | countJSON | treeJSON | ttlJSON | tenantJSON | quotaJSON | importJSON | versionJSON
 }
 
 // pairJSON carries a key or value as a string if it is UTF-8, else in base64.
@@ -82,6 +82,12 @@ type importJSON struct {
 	Complete     bool    `json:"complete"`
 	Seconds      float64 `json:"seconds"`
 	RefusedLine  int64   `json:"refused_line,omitempty"`
+}
+
+type versionJSON struct {
+	Version  string `json:"version"`
+	Go       string `json:"go"`
+	Platform string `json:"platform"`
 }
 
 func printEntryJSON(w io.Writer, e lattice.Entry) error {

@@ -22,7 +22,7 @@ func main() {
 
 func newRootCommand() *cobra.Command {
 	root := newGroup("lattice", "A durable key-value store that pushes back instead of piling up",
-		newDemoCommand(), newSetCommand(), newGetCommand(), newDeleteCommand(),
+		newServeCommand(), newDemoCommand(), newVersionCommand(), newSetCommand(), newGetCommand(), newDeleteCommand(),
 		newScanCommand(), newImportCommand(), newTreeCommand(), newTenantCommand(), newQuotaCommand())
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })

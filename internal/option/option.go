@@ -82,6 +82,14 @@ func (l List) Find(key string) *Option {
 	return nil
 }
 
+// HasSection reports whether a name is what some key has before its last dot.
+func (l List) HasSection(name string) bool {
+	return slices.ContainsFunc(l, func(o *Option) bool {
+		dot := strings.LastIndex(o.Key, ".")
+		return dot > 0 && Fold(o.Key[:dot]) == Fold(name)
+	})
+}
+
 // Nearest returns the option that an unknown key was most likely meant for.
 func (l List) Nearest(key string) *Option {
 	leaf := func(key string) string { return Fold(key[strings.LastIndex(key, ".")+1:]) }
