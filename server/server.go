@@ -79,7 +79,7 @@ func (s *Server) open() (err error) {
 	if !open && len(tokens.List()) == 0 {
 		return fmt.Errorf("%w: callers will need tokens, and there are none; make one with: lattice token create --admin --dir %s", lattice.ErrInvalid, cfg.Dir)
 	}
-	s.service = service.New(service.Config{DB: s.db, Tokens: tokens, Open: open, Version: cfg.Version, Logger: cfg.Store.Logger})
+	s.service = service.New(service.Config{DB: s.db, Tokens: tokens, Open: open, Version: cfg.Version, Logger: cfg.Store.Logger, Meters: cfg.Store.MeterProvider})
 	s.intake = intake.New(cfg.MaxCalls, cfg.RequestMemory)
 	for i, l := range []*net.Listener{&s.grpcListener, &s.httpListener} {
 		tcp, err := net.ListenTCP("tcp", addresses[i])

@@ -7,23 +7,21 @@ import (
 	"io"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/lattice-kv/lattice"
 	pb "github.com/lattice-kv/lattice/api/lattice/v1"
-	"github.com/lattice-kv/lattice/internal/intake"
-	"github.com/lattice-kv/lattice/internal/service"
 	"github.com/lattice-kv/lattice/internal/token"
-	"github.com/lattice-kv/lattice/internal/wire"
 )
 
 const (
 	// MaxFrame is the size of the largest message of calls. A larger call is made by itself.
-	MaxFrame = 1 << 20
+	MaxFrame = 1<<20 + 64<<10
 	// maxUnsent is how many replies may wait for a client to read, before it is read from no more.
-	maxUnsent = 4096
+	maxUnsent = 256
 	// maxIdleWorkers is how many goroutines a stream keeps, with the stacks that they have grown.
 	maxIdleWorkers = 128
 )
@@ -34,19 +32,14 @@ type mux struct {
 	*stream
 	work  chan *muxCall
 	ready chan struct{} // has a value when the sender has something to do
+	idle  atomic.Int32  // workers
 
 	mu      sync.Mutex
 	sent    sync.Cond
 	running map[uint64]*muxCall
-	replies []*pb.Reply
-	idle    int
+	replies []*muxCall
+	gone    bool  // no more are sent
 	ended   error // why no more calls are read
-}
-
-type muxCall struct {
-	*pb.Call
-	ctx    context.Context
-	cancel context.CancelFunc
 }
 
 // multiplex serves a stream. If it ends for a drain, each call that was begun has had its reply.
@@ -60,7 +53,8 @@ func multiplex(ctx context.Context, s *stream) error {
 	defer stop()
 	valid, unhook := s.caller.WhileValid(ctx)
 	defer unhook()
-	defer m.end(context.Canceled)
+	defer m.abandon()
+	s.limit = MaxFrame
 	go func() { m.end(m.receive(ctx)) }()
 
 	for draining, revoked := s.server.cfg.Service.Draining(), valid.Done(); ; {
@@ -74,10 +68,8 @@ func multiplex(ctx context.Context, s *stream) error {
 			m.end(context.Cause(valid))
 		}
 		replies, ended := m.gather()
-		if len(replies) > 0 {
-			if err := s.Send(&pb.Replies{Replies: replies}); err != nil {
-				return err
-			}
+		if err := m.send(replies); err != nil {
+			return err
 		}
 		if errors.Is(ended, io.EOF) {
 			return nil
@@ -85,6 +77,37 @@ func multiplex(ctx context.Context, s *stream) error {
 			return ended
 		}
 	}
+}
+
+// send sends replies, in messages that are no larger than MaxFrame unless they have only one.
+func (m *mux) send(calls []*muxCall) (err error) {
+	for len(calls) > 0 && err == nil {
+		frame := &pb.Replies{Replies: make([]*pb.Reply, 0, len(calls))}
+		for size := 0; len(frame.Replies) < len(calls); {
+			reply := &calls[len(frame.Replies)].reply
+			if size += proto.Size(reply); size > MaxFrame && len(frame.Replies) > 0 {
+				break
+			}
+			frame.Replies = append(frame.Replies, reply)
+		}
+		var encoded []byte
+		if encoded, err = proto.Marshal(frame); err == nil {
+			sent := calls[:len(frame.Replies)]
+			calls = calls[len(sent):]
+			err = m.deliver(encoded, func() { m.forget(sent...) })
+		}
+	}
+	m.forget(calls...)
+	return err
+}
+
+// abandon gives up on the replies that have not been sent, and on those to come.
+func (m *mux) abandon() {
+	m.end(context.Canceled)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.forget(m.replies...)
+	m.replies, m.gone = nil, true
 }
 
 func (m *mux) wake() {
@@ -106,7 +129,7 @@ func (m *mux) end(why error) {
 
 // gather takes the replies, once they have stopped coming. Those of one sync come together, and one
 // message for all is much the cheaper. If they are the last, it says why.
-func (m *mux) gather() (replies []*pb.Reply, ended error) {
+func (m *mux) gather() (replies []*muxCall, ended error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for seen := 0; len(m.running) > 0 && len(m.replies) > seen && seen < 256; {
@@ -125,7 +148,7 @@ func (m *mux) gather() (replies []*pb.Reply, ended error) {
 func (m *mux) receive(ctx context.Context) error {
 	for {
 		frame := new(pb.Calls)
-		hold, err := m.read(frame, MaxFrame)
+		hold, err := m.read(frame)
 		if err != nil {
 			return err
 		}
@@ -147,7 +170,7 @@ func (m *mux) receive(ctx context.Context) error {
 
 func (m *mux) begin(ctx context.Context, call *pb.Call) error {
 	m.mu.Lock()
-	for len(m.replies)+len(m.running) >= m.server.cfg.Intake.MaxCalls()+maxUnsent && m.ended == nil {
+	for len(m.replies) >= maxUnsent && m.ended == nil {
 		m.sent.Wait()
 	}
 	if m.ended == nil && m.running[call.Id] != nil {
@@ -157,7 +180,7 @@ func (m *mux) begin(ctx context.Context, call *pb.Call) error {
 		defer m.mu.Unlock()
 		return m.ended
 	}
-	c := &muxCall{Call: call}
+	c := &muxCall{reply: pb.Reply{Id: call.Id}}
 	if call.TimeoutNanos != 0 {
 		c.ctx, c.cancel = context.WithTimeout(ctx, time.Duration(call.TimeoutNanos))
 	} else {
@@ -165,6 +188,10 @@ func (m *mux) begin(ctx context.Context, call *pb.Call) error {
 	}
 	m.running[call.Id] = c
 	m.mu.Unlock()
+	if err := m.accept(c, call); err != nil {
+		m.finish(c, err)
+		return nil
+	}
 	select {
 	case m.work <- c:
 	default:
@@ -173,62 +200,33 @@ func (m *mux) begin(ctx context.Context, call *pb.Call) error {
 	return nil
 }
 
+// finish passes a call's outcome to the sender.
+func (m *mux) finish(c *muxCall, err error) {
+	if c.cancel(); err != nil {
+		c.reply.Failure = m.server.cfg.Service.Explain(m.caller, err)
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if delete(m.running, c.reply.Id); m.gone {
+		m.forget(c)
+		return
+	}
+	m.replies = append(m.replies, c)
+	m.wake()
+}
+
 func (m *mux) worker(ctx context.Context, c *muxCall) {
 	for {
-		reply := &pb.Reply{Id: c.Id}
-		var err error
-		if reply.Response, err = m.call(c); err != nil {
-			reply.Failure = m.server.cfg.Service.Explain(m.caller, err)
-		}
-		c.cancel()
-		m.mu.Lock()
-		delete(m.running, c.Id)
-		m.replies = append(m.replies, reply)
-		stays := m.idle < maxIdleWorkers
-		if stays {
-			m.idle++
-		}
-		m.mu.Unlock()
-		if m.wake(); !stays {
+		m.finish(c, m.call(c))
+		if m.idle.Add(1) > maxIdleWorkers {
+			m.idle.Add(-1)
 			return
 		}
 		select {
 		case c = <-m.work:
+			m.idle.Add(-1)
 		case <-ctx.Done():
 			return
 		}
-		m.mu.Lock()
-		m.idle--
-		m.mu.Unlock()
 	}
-}
-
-// call makes one call. It does not wait for room, since that would be to hold it all the same.
-func (m *mux) call(c *muxCall) ([]byte, error) {
-	method := service.Methods[c.Method]
-	if method == nil || !method.Unary() {
-		return nil, fmt.Errorf("%w: there is no unary method %.100q", lattice.ErrInvalid, c.Method)
-	}
-	in, request, party := m.server.cfg.Intake, method.NewRequest(), intake.Party{Tenant: m.caller.Tenant, Lane: wire.TreeOf(c.Request)}
-	if err := in.Enter(party); err != nil {
-		return nil, err
-	}
-	defer in.Leave(party)
-	hold := in.Hold(party)
-	defer hold.Release()
-	weight, err := wire.Weigh(c.Request, request)
-	if err == nil {
-		err = hold.Try(int64(len(c.Request)) + weight)
-	}
-	if err == nil {
-		err = wire.Unmarshal(c.Request, request)
-	}
-	if c.Request = nil; err != nil {
-		return nil, err
-	}
-	reply, err := method.Call(c.ctx, m.caller, request)
-	if err != nil {
-		return nil, err
-	}
-	return proto.Marshal(reply)
 }

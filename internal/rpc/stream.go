@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 	"time"
 
 	"google.golang.org/grpc"
@@ -17,13 +18,80 @@ import (
 	"github.com/lattice-kv/lattice/internal/wire"
 )
 
+const (
+	// maxLastingRequest is for a request that is kept while replies are streamed: a range, and some names.
+	maxLastingRequest = 4 * lattice.MaxKeySize
+	// The buffers of a Writer, and of a load.
+	writerBytes, loadBytes = 512 << 10, 2 << 20
+	// maxPooled is the size past which gRPC's pool would round a buffer up to 1 MiB.
+	maxPooled = 32 << 10
+)
+
 // A stream is one call, and its service.Stream.
 type stream struct {
 	server *Server
 	grpc   grpc.ServerStream
-	caller *service.Caller
+	name   string
+	limit  int64 // on the size of a request
 	// patient says that it has many requests, which wait for room and may be far apart.
 	patient bool
+	caller  *service.Caller
+	method  *service.Method
+	tree    string // as its first request names it
+	replied bool
+
+	intake *intake.Intake
+	party  intake.Party
+	// Its reader may outlast it.
+	mu    sync.Mutex
+	calls int64 // how many it counts as
+	left  bool
+}
+
+func (s *stream) enter(in *intake.Intake, tenant string) error {
+	s.intake, s.party = in, intake.Party{Tenant: tenant, Lane: "\x00" + s.name}
+	return s.count(0)
+}
+
+// count has it count as enough calls for its buffers, given the size of a request. A load keeps two
+// entries, however large. A Writer does too, but their requests are held until they are written.
+func (s *stream) count(size int64) error {
+	calls := int64(1)
+	switch s.name {
+	case "Write":
+		calls = writerBytes / intake.CallBytes
+	case "BulkLoad":
+		calls = max(loadBytes, 2*size) / intake.CallBytes
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.left || calls <= s.calls {
+		return nil
+	}
+	err := s.intake.Recount(s.party, s.calls, calls)
+	if err == nil {
+		s.calls = calls
+	}
+	return err
+}
+
+func (s *stream) leave() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.left = true; s.calls > 0 {
+		_ = s.intake.Recount(s.party, s.calls, 0) // Only more can be refused.
+	}
+}
+
+// sender returns whose a request is, as far as that can be told before it is read.
+func (s *stream) sender(size int64) intake.Party {
+	switch {
+	case s.tree != "":
+		return intake.Party{Tenant: s.party.Tenant, Lane: s.tree}
+	case s.patient:
+		return s.party
+	}
+	return intake.BySize(s.party.Tenant, size)
 }
 
 // A messageReader is gRPC's own stream, which it does not export. Only that tells a message's size
@@ -34,7 +102,7 @@ type messageReader interface {
 }
 
 func (s *stream) Recv(into proto.Message) (release func(), err error) {
-	hold, err := s.read(into, intake.MaxMessage)
+	hold, err := s.read(into)
 	if errors.Is(err, io.EOF) && !s.patient {
 		err = fmt.Errorf("%w: the call has no request", lattice.ErrInvalid)
 	}
@@ -45,10 +113,10 @@ func (s *stream) Recv(into proto.Message) (release func(), err error) {
 }
 
 // read reads the next request once there is room for it.
-func (s *stream) read(into proto.Message, limit int64) (_ *intake.Hold, err error) {
+func (s *stream) read(into proto.Message) (_ *intake.Hold, err error) {
 	ctx, cfg := s.grpc.Context(), &s.server.cfg
 	from := grpc.ServerTransportStreamFromContext(ctx).(messageReader)
-	tooSlow := time.AfterFunc(cfg.BodyTimeout, func() { hangUp(ctx) })
+	tooSlow := time.AfterFunc(cfg.BodyTimeout, connOf(ctx).hangUp)
 	defer tooSlow.Stop()
 	if s.patient {
 		tooSlow.Stop()
@@ -57,14 +125,17 @@ func (s *stream) read(into proto.Message, limit int64) (_ *intake.Hold, err erro
 	if err := from.ReadMessageHeader(header[:]); err != nil {
 		return nil, broken(ctx, err)
 	}
+	tooSlow.Stop()
 	size := int64(binary.BigEndian.Uint32(header[1:]))
 	if header[0] != 0 {
 		return nil, fmt.Errorf("%w: the server takes no compressed requests", lattice.ErrInvalid)
-	} else if size > limit {
-		return nil, fmt.Errorf("%w: a request has %d bytes, and the limit is %d", lattice.ErrTooLarge, size, limit)
+	} else if size > s.limit {
+		return nil, fmt.Errorf("%w: a request has %d bytes, and the limit is %d", lattice.ErrTooLarge, size, s.limit)
+	} else if err := s.count(size); err != nil {
+		return nil, err
 	}
 
-	hold := cfg.Intake.Hold(intake.BySize(s.caller.Tenant, size))
+	hold := s.intake.Hold(s.sender(size))
 	defer func() {
 		if err != nil {
 			hold.Release()
@@ -82,9 +153,16 @@ func (s *stream) read(into proto.Message, limit int64) (_ *intake.Hold, err erro
 	if tooSlow.Stop(); err != nil {
 		return nil, broken(ctx, noEOF(err))
 	}
-	body := frames.MaterializeToBuffer(mem.DefaultBufferPool())
+	pool := mem.DefaultBufferPool()
+	if size > maxPooled {
+		pool = mem.NopBufferPool{}
+	}
+	body := frames.MaterializeToBuffer(pool)
 	frames.Free()
 	defer body.Free()
+	if s.tree == "" {
+		s.tree = treeOf(body.ReadOnlyData(), into)
+	}
 	weight, err := wire.Weigh(body.ReadOnlyData(), into)
 	if err == nil {
 		err = take(ctx, weight)
@@ -95,6 +173,10 @@ func (s *stream) read(into proto.Message, limit int64) (_ *intake.Hold, err erro
 	return hold, err
 }
 
-func (s *stream) Send(reply proto.Message) error {
-	return broken(s.grpc.Context(), s.grpc.SendMsg(reply))
+// treeOf returns the tree that a request is for, if it is of a kind that has one.
+func treeOf(encoded []byte, as proto.Message) string {
+	if _, ok := as.(interface{ GetTree() string }); !ok {
+		return ""
+	}
+	return wire.TreeOf(encoded)
 }

@@ -114,9 +114,27 @@ func (c *Caller) namespace(tenant string) (namespace, error) {
 	return c.tenant(tenant)
 }
 
-// locate returns the namespace of a tree, and the name that it has there.
-func (c *Caller) locate(tree string) (_ namespace, name string, _ error) {
+// locateUncapped returns the namespace of a tree and the name that it has there, for a call that
+// would part the name from the tree's limits.
+func (c *Caller) locateUncapped(tree string) (_ namespace, name string, _ error) {
 	tenant, name := lattice.SplitID(tree)
 	names, err := c.namespace(tenant)
-	return names, name, err
+	if err != nil {
+		return nil, "", err
+	}
+	return names, name, c.uncapped(names, name)
+}
+
+// uncapped returns an error if a name leads to a tree that has limits, unless the caller may lift them.
+func (c *Caller) uncapped(names namespace, name string) error {
+	tree, err := names.Tree(name)
+	if err != nil || c.Role == token.Admin {
+		return err
+	}
+	for _, d := range tree.Dimensions() {
+		if enforced, advisory := tree.Limit(d); min(enforced, advisory) != lattice.Unlimited {
+			return fmt.Errorf("%w: tree %q has a limit, so only an admin may drop it or change its aliases", lattice.ErrForbidden, name)
+		}
+	}
+	return nil
 }

@@ -2,10 +2,13 @@ package service
 
 import (
 	"context"
+	"fmt"
+	"runtime/debug"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/lattice-kv/lattice"
+	pb "github.com/lattice-kv/lattice/api/lattice/v1"
 	"github.com/lattice-kv/lattice/internal/token"
 )
 
@@ -35,21 +38,39 @@ type Stream interface {
 func (m *Method) Unary() bool { return m.unary != nil }
 
 // Call makes a unary call.
-func (m *Method) Call(ctx context.Context, c *Caller, request proto.Message) (proto.Message, error) {
+func (m *Method) Call(ctx context.Context, c *Caller, request proto.Message) (_ proto.Message, err error) {
 	if err := c.May(m.Need); err != nil {
 		return nil, err
 	}
+	defer m.survive(c, &err)
 	return m.unary(ctx, c, request)
 }
 
 // Serve makes a streaming call, which ends if the caller's token is revoked.
-func (m *Method) Serve(ctx context.Context, c *Caller, s Stream) error {
+func (m *Method) Serve(ctx context.Context, c *Caller, s Stream) (err error) {
 	if err := c.May(m.Need); err != nil {
 		return err
 	}
+	defer m.survive(c, &err)
 	ctx, stop := c.WhileValid(ctx)
 	defer stop()
 	return cause(ctx, m.stream(ctx, c, s))
+}
+
+// survive makes a panic the failure of one call, and not of the process.
+func (m *Method) survive(c *Caller, err *error) {
+	if cause := recover(); cause != nil {
+		c.service.cfg.Logger.Error("a call panicked", "method", m.Name, "panic", cause, "stack", string(debug.Stack()))
+		*err = fmt.Errorf("lattice: %s panicked: %v", m.Name, cause)
+	}
+}
+
+// Refusable reports whether a reply may be refused for want of room, as nothing was written.
+func (m *Method) Refusable(reply proto.Message) bool {
+	if r, ok := reply.(*pb.GetOrSetResponse); ok {
+		return r.Found
+	}
+	return m.Need == token.Read
 }
 
 // message is a pointer to a message of some type.
@@ -98,7 +119,7 @@ func replying[T any, Request message[T]](
 		if err != nil {
 			return err
 		}
-		release() // It may last for ever, and is small.
+		release() // It may last for ever, and a transport takes only a small one.
 		return call(ctx, c, request, s.Send)
 	})
 }

@@ -25,7 +25,7 @@ func createTree(ctx context.Context, tree *lattice.Tree, _ *pb.TreeRequest) (*pb
 }
 
 func dropTree(ctx context.Context, c *Caller, r *pb.DropTreeRequest) (*pb.Done, error) {
-	names, name, err := c.locate(r.Tree)
+	names, name, err := c.locateUncapped(r.Tree)
 	if err != nil {
 		return nil, err
 	}
@@ -33,15 +33,19 @@ func dropTree(ctx context.Context, c *Caller, r *pb.DropTreeRequest) (*pb.Done, 
 }
 
 func setAlias(ctx context.Context, c *Caller, r *pb.SetAliasRequest) (*pb.Done, error) {
-	names, alias, err := c.locate(r.Alias)
+	names, alias, err := c.locateUncapped(r.Alias)
 	if err != nil {
+		return nil, err
+	}
+	// Or a drop by the alias could be checked before the swap, and made after it.
+	if err := c.uncapped(names, r.Tree); err != nil {
 		return nil, err
 	}
 	return done(names.SetAlias(ctx, alias, r.Tree))
 }
 
 func dropAlias(ctx context.Context, c *Caller, r *pb.TreeRequest) (*pb.Done, error) {
-	names, alias, err := c.locate(r.Tree)
+	names, alias, err := c.locateUncapped(r.Tree)
 	if err != nil {
 		return nil, err
 	}

@@ -4,16 +4,22 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"runtime"
 
 	"cel.dev/cel-go/cel"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/metric"
+	"go.opentelemetry.io/otel/metric/noop"
 
 	"github.com/lattice-kv/lattice"
 	pb "github.com/lattice-kv/lattice/api/lattice/v1"
 	"github.com/lattice-kv/lattice/internal/fault"
+	"github.com/lattice-kv/lattice/internal/intake"
 	"github.com/lattice-kv/lattice/internal/token"
 	"github.com/lattice-kv/lattice/internal/wire"
 )
@@ -26,6 +32,7 @@ type Config struct {
 	Open    bool
 	Version string
 	Logger  *slog.Logger
+	Meters  metric.MeterProvider // nil for none
 }
 
 // A Service serves one store.
@@ -34,6 +41,9 @@ type Service struct {
 	db       *lattice.DB
 	trees    cache[*lattice.Tree]
 	programs cache[cel.Program]
+	// judging has a slot for each predicate that is at work on a large value.
+	judging  chan struct{}
+	rejected metric.Int64Counter
 
 	serving context.Context
 	drain   context.CancelFunc
@@ -41,7 +51,10 @@ type Service struct {
 
 // New returns a service.
 func New(cfg Config) *Service {
-	s := &Service{cfg: cfg, db: cfg.DB}
+	s := &Service{cfg: cfg, db: cfg.DB, judging: make(chan struct{}, runtime.GOMAXPROCS(0))}
+	meter := cmp.Or[metric.MeterProvider](cfg.Meters, noop.NewMeterProvider()).Meter("github.com/lattice-kv/lattice/server")
+	s.rejected, _ = meter.Int64Counter("lattice.server.rejected", // It works even with an error.
+		metric.WithUnit("{call}"), metric.WithDescription("Calls refused for want of room in the server"))
 	s.serving, s.drain = context.WithCancel(context.Background())
 	return s
 }
@@ -77,8 +90,12 @@ func cause(ctx context.Context, err error) error {
 }
 
 // Explain describes an error to a caller, who is nil if unknown. Only an admin is told of the
-// server's files.
+// server's files. It counts the refusals that the store never saw.
 func (s *Service) Explain(c *Caller, err error) *pb.Failure {
+	if intake.Refused(err) {
+		tenant := attribute.String("tenant", cmp.Or(c, &Caller{}).Tenant)
+		s.rejected.Add(context.Background(), 1, metric.WithAttributes(tenant))
+	}
 	f := wire.Failure(err)
 	broken := f.Reason == fault.Other.Reason || errors.Is(err, lattice.ErrCorrupt)
 	if broken {

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"iter"
+	"math"
 	"sync"
 
 	"github.com/lattice-kv/lattice"
@@ -14,8 +16,8 @@ import (
 )
 
 // requests yields a stream's requests until it or the context ends. It reads one ahead and no
-// more, so a loop that is held up holds up the client.
-func requests[T any, Request message[T]](ctx context.Context, s Stream) iter.Seq2[Request, error] {
+// more, so a loop that is held up holds up the client. It hands each one's release to finish.
+func requests[T any, Request message[T]](ctx context.Context, s Stream, finish func(release func())) iter.Seq2[Request, error] {
 	type received struct {
 		request Request
 		release func()
@@ -46,9 +48,12 @@ func requests[T any, Request message[T]](ctx context.Context, s Stream) iter.Seq
 			case <-ctx.Done():
 				r.err = context.Cause(ctx)
 			}
-			if more = !errors.Is(r.err, io.EOF) && yield(r.request, r.err) && r.err == nil; r.err == nil {
-				r.release()
-			}
+			more = func() bool {
+				if r.err == nil {
+					defer finish(r.release) // The loop may panic.
+				}
+				return !errors.Is(r.err, io.EOF) && yield(r.request, r.err) && r.err == nil
+			}()
 		}
 	}
 }
@@ -63,20 +68,26 @@ func write(ctx context.Context, c *Caller, s Stream) (err error) {
 	var (
 		w      *lattice.Writer
 		acking sync.WaitGroup
+		held   backlog
+		large  int64 // the number of the last large write
 	)
-	for r, failure := range requests[pb.WriteRequest](reading, s) {
+	defer held.settle(math.MaxInt64)
+	for r, failure := range requests[pb.WriteRequest](reading, s, func(release func()) { held.until(large, release) }) {
 		if err = failure; w == nil && err == nil {
 			var tree *lattice.Tree
 			if tree, err = c.tree(r.Tree); err != nil {
 				return err
 			}
 			w = tree.NewWriter()
-			acking.Go(func() { fail(acknowledge(ctx, tree, w, s)) })
+			acking.Go(func() { fail(acknowledge(ctx, tree, w, s, &held)) })
 		}
 		for i := 0; i < len(r.GetWrites()) && err == nil; i++ {
-			err = cause(reading, take(reading, w, r.Writes[i]))
+			var number int64
+			if number, err = take(reading, w, r.Writes[i]); err == nil && isLarge(r.Writes[i]) {
+				large = number
+			}
 		}
-		if err != nil {
+		if err = cause(reading, err); err != nil {
 			break
 		}
 	}
@@ -89,69 +100,61 @@ func write(ctx context.Context, c *Caller, s Stream) (err error) {
 	return err
 }
 
-func take(ctx context.Context, w *lattice.Writer, write *pb.WriteRequest_Write) (err error) {
+func take(ctx context.Context, w *lattice.Writer, write *pb.WriteRequest_Write) (number int64, _ error) {
 	switch {
 	case write.Delete != nil:
-		_, err = w.Delete(ctx, wire.FromKey(write.Delete))
+		return w.Delete(ctx, wire.FromKey(write.Delete))
 	case len(write.Entries) == 1 && write.Entries[0].Type == pb.Type_TYPE_BYTES:
 		e := write.Entries[0]
-		_, err = w.Set(ctx, wire.FromKey(e.Key), e.Value, lattice.TTL(e.Ttl.AsDuration()))
-	default:
-		_, err = w.SetMany(ctx, wire.Each(write.Entries, wire.FromEntry))
+		return w.Set(ctx, wire.FromKey(e.Key), e.Value, lattice.TTL(e.Ttl.AsDuration()))
 	}
-	return err
+	return w.SetMany(ctx, wire.Each(write.Entries, wire.FromEntry))
 }
 
 // acknowledge sends each advance of a writer, and returns why there will be no more.
-func acknowledge(ctx context.Context, tree *lattice.Tree, w *lattice.Writer, s Stream) (err error) {
+func acknowledge(ctx context.Context, tree *lattice.Tree, w *lattice.Writer, s Stream, held *backlog) (err error) {
 	for sent := int64(0); err == nil; {
 		if err = w.Wait(ctx, sent+1); err == nil {
 			sent = w.Durable()
+			held.settle(sent)
 			err = s.Send(counted(tree, sent))
 		}
 	}
 	return err
 }
 
+// bulkLoad stops reading at a drain, and writes what it has read, so that its count is exact.
 func bulkLoad(ctx context.Context, c *Caller, s Stream) error {
-	first := new(pb.BulkLoadRequest)
-	release, err := s.Recv(first)
-	if err != nil {
-		return err
-	}
-	release = sync.OnceFunc(release)
-	defer release()
-	tree, err := c.tree(first.Tree)
-	if err != nil {
-		return err
-	}
-	ctx, stop := c.service.untilDrained(ctx)
+	reading, stop := c.service.untilDrained(ctx)
 	defer stop()
+	next, stop := iter.Pull2(requests[pb.BulkLoadRequest](reading, s, func(release func()) { release() }))
+	defer stop()
+	r, err, more := next()
+	if !more {
+		return fmt.Errorf("%w: the call has no request", lattice.ErrInvalid)
+	} else if err != nil {
+		return err
+	}
+	tree, err := c.tree(r.Tree)
+	if err != nil {
+		return err
+	}
 	loaded, err := tree.BulkLoad(ctx, func(yield func(lattice.Entry, error) bool) {
-		each := func(r *pb.BulkLoadRequest) (more bool) {
+		var err error
+		for ; more && err == nil; r, err, more = next() {
 			for _, e := range r.Entries {
 				if !yield(wire.FromEntry(e), nil) {
-					return false
+					return
 				}
 			}
-			return true
+			r = nil // It is about to be released.
 		}
-		if !each(first) {
-			return
-		}
-		first = nil
-		release()
-		for r, err := range requests[pb.BulkLoadRequest](ctx, s) {
-			if err != nil {
-				yield(lattice.Entry{}, err)
-			}
-			if err != nil || !each(r) {
-				return
-			}
+		if err != nil {
+			yield(lattice.Entry{}, err)
 		}
 	})
 	if err != nil {
-		return cause(ctx, err)
+		return err
 	}
 	return s.Send(counted(tree, loaded))
 }

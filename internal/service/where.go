@@ -22,6 +22,8 @@ const (
 	MaxPredicateCost = 100_000
 	// maxJSONSize is the longest value that is parsed for it.
 	maxJSONSize = 1 << 20
+	// Parsed, a value can be fifty times its size. So those larger than this are judged a few at a time.
+	smallValue = 1 << 10
 )
 
 var celEnvironment = sync.OnceValues(func() (*cel.Env, error) {
@@ -44,7 +46,10 @@ func compile(expression string) (cel.Program, error) {
 	if t := ast.OutputType(); t != cel.BoolType && t != cel.DynType {
 		return nil, fmt.Errorf("%w: the predicate gives a %v, and not true or false", lattice.ErrInvalid, t)
 	}
-	return env.Program(ast, cel.CostLimit(MaxPredicateCost))
+	if buildsFromVariables(ast) {
+		return nil, fmt.Errorf("%w: a predicate's lists and maps may hold only constants, so it cannot use map or filter", lattice.ErrInvalid)
+	}
+	return env.Program(ast, cel.CostLimit(MaxPredicateCost), cel.CostTracking(bySize{}))
 }
 
 // where makes a call with a predicate in CEL. If that fails for some key, the call ends there.
@@ -56,6 +61,14 @@ func (s *Service) where(ctx context.Context, expression string, call func(contex
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	return cause(ctx, call(ctx, func(key string, current []byte) bool {
+		if len(current) > smallValue {
+			select {
+			case s.judging <- struct{}{}:
+				defer func() { <-s.judging }()
+			case <-ctx.Done():
+				return false
+			}
+		}
 		result, _, err := program.Eval(&subject{key: key, value: current})
 		yes, ok := result.(types.Bool)
 		if err == nil && !ok {

@@ -2,6 +2,7 @@
 package wire
 
 import (
+	"cmp"
 	"errors"
 	"strings"
 
@@ -45,7 +46,10 @@ func Failure(err error) *pb.Failure {
 
 // Error is the inverse of Failure, for a call that concerned some tenant, or none.
 func Error(f *pb.Failure, tenant string) error {
-	err, tree := fault.KindNamed(f.GetReason()).Err, commit.NameOf(tenant, f.GetTree())
+	err, tree := fault.KindNamed(f.GetReason()).Err, f.GetTree()
+	if tree != "" {
+		tree = commit.NameOf(tenant, tree)
+	}
 	switch s, q, m := f.GetSaturation(), f.GetExcess(), f.GetMismatch(); {
 	case s != nil:
 		err = &lattice.SaturatedError{
@@ -67,7 +71,7 @@ func Error(f *pb.Failure, tenant string) error {
 	}
 	if p := f.GetPartial(); p != nil {
 		_, why, _ := strings.Cut(strings.TrimPrefix(f.GetMessage(), "lattice: "), ": ")
-		return &lattice.PartialError{Done: p.Done, Unknown: p.Unknown, Rest: FromRange(p.Rest), Err: worded{why, err}}
+		return &lattice.PartialError{Done: p.Done, Unknown: p.Unknown, Rest: FromRange(p.Rest), Err: worded{cmp.Or(why, f.GetMessage()), err}}
 	}
 	return worded{f.GetMessage(), err}
 }

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"fmt"
+	"unicode/utf8"
 
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
@@ -33,6 +34,7 @@ func elements(b []byte, message protoreflect.MessageDescriptor) (n int64) {
 	var (
 		last   protowire.Number
 		listed bool
+		packed bool
 		nested protoreflect.MessageDescriptor
 	)
 	for len(b) > 0 {
@@ -43,11 +45,13 @@ func elements(b []byte, message protoreflect.MessageDescriptor) (n int64) {
 		if number != last {
 			field := message.Fields().ByNumber(number)
 			last, listed, nested = number, field != nil && field.Cardinality() == protoreflect.Repeated, nil
-			if listed && hasList(field.Message()) {
+			if packed = listed && field.IsPacked(); listed && hasList(field.Message()) {
 				nested = field.Message()
 			}
 		}
-		if listed {
+		if packed {
+			n += int64(size) * 8 / ElementBytes // Each byte may be a number.
+		} else if listed {
 			n++
 		}
 		if nested != nil && kind == protowire.BytesType {
@@ -80,7 +84,7 @@ func Unmarshal(encoded []byte, into proto.Message) error {
 // TreeOf returns the tree that an encoded request is for, if it begins with one as most do.
 func TreeOf(encoded []byte) string {
 	if number, kind, n := protowire.ConsumeTag(encoded); number == 1 && kind == protowire.BytesType {
-		if name, size := protowire.ConsumeBytes(encoded[n:]); size >= 0 && len(name) <= 3*lattice.MaxNameSize {
+		if name, size := protowire.ConsumeBytes(encoded[n:]); size >= 0 && len(name) <= 3*lattice.MaxNameSize && utf8.Valid(name) {
 			return string(name)
 		}
 	}
