@@ -9,6 +9,7 @@ import (
 	"net"
 	"sync"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/net/netutil"
 
 	"github.com/lattice-kv/lattice"
@@ -17,6 +18,7 @@ import (
 	"github.com/lattice-kv/lattice/internal/rpc"
 	"github.com/lattice-kv/lattice/internal/service"
 	"github.com/lattice-kv/lattice/internal/token"
+	"github.com/lattice-kv/lattice/internal/web"
 )
 
 // A Server is a store that is being served.
@@ -27,9 +29,11 @@ type Server struct {
 	db      *lattice.DB
 	service *service.Service
 	intake  *intake.Intake
+	metrics *prometheus.Registry
 
 	grpcListener, httpListener net.Listener
 	grpc                       *rpc.Server
+	http                       *web.Server
 
 	serving  sync.WaitGroup
 	failed   chan error
@@ -58,6 +62,7 @@ func Start(cfg Config) (_ *Server, err error) {
 	}
 	s.grpc = rpc.New(rpc.Config{Service: s.service, Intake: s.intake, TLS: s.tls, BodyTimeout: s.cfg.BodyTimeout})
 	s.serve(func() error { return s.grpc.Serve(rpc.Listener{Listener: s.grpcListener}) })
+	s.serveHTTP()
 	s.shutdown = sync.OnceValue(s.stop)
 	return s, nil
 }
@@ -66,6 +71,9 @@ func (s *Server) open() (err error) {
 	cfg := &s.cfg
 	addresses, err := s.resolve(cfg.GRPC, cfg.HTTP)
 	if err != nil {
+		return err
+	}
+	if err := s.meter(); err != nil {
 		return err
 	}
 	if s.db, err = lattice.Open(cfg.Dir, &cfg.Store); err != nil {
@@ -149,8 +157,9 @@ func (s *Server) stop() error {
 		defer context.AfterFunc(grace, s.grpc.Stop)()
 		s.grpc.GracefulStop()
 	})
-	draining.Go(func() { _ = s.httpListener.Close() })
+	draining.Go(func() { s.http.Drain(grace) })
 	draining.Wait()
+	s.http.Close(grace)
 	s.serving.Wait()
 	return s.db.Close()
 }
