@@ -21,6 +21,8 @@ const (
 	CallBytes = 64 << 10
 	// MaxMessage is the size of the largest request: a full batch, with room for its framing.
 	MaxMessage = lattice.MaxBatchSize + 48*lattice.MaxBatchEntries
+	// MaxLasting is for a request that is kept while replies are streamed: a range, and some names.
+	MaxLasting = 4 * lattice.MaxKeySize
 
 	// How many times what is free a tenant and a lane may hold.
 	tenantShare, laneShare = 8, 3

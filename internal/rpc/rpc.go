@@ -84,9 +84,9 @@ func (s *Server) describe(generated *grpc.ServiceDesc, handle func(*stream, cont
 		d.Handler = func(_ any, from grpc.ServerStream) error {
 			call := &stream{server: s, grpc: from, name: d.StreamName, patient: d.ClientStreams, limit: intake.MaxMessage}
 			if d.ServerStreams && !d.ClientStreams {
-				call.limit = maxLastingRequest
+				call.limit = intake.MaxLasting
 			}
-			defer call.leave()
+			defer call.seat.Leave()
 			if err := handle(call, from.Context()); err != nil {
 				return report(from, s.cfg.Service.Explain(call.caller, err))
 			}

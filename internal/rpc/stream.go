@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"sync"
 	"time"
 
 	"google.golang.org/grpc"
@@ -19,10 +18,6 @@ import (
 )
 
 const (
-	// maxLastingRequest is for a request that is kept while replies are streamed: a range, and some names.
-	maxLastingRequest = 4 * lattice.MaxKeySize
-	// The buffers of a Writer, and of a load.
-	writerBytes, loadBytes = 512 << 10, 2 << 20
 	// maxPooled is the size past which gRPC's pool would round a buffer up to 1 MiB.
 	maxPooled = 32 << 10
 )
@@ -42,45 +37,12 @@ type stream struct {
 
 	intake *intake.Intake
 	party  intake.Party
-	// Its reader may outlast it.
-	mu    sync.Mutex
-	calls int64 // how many it counts as
-	left  bool
+	seat   intake.Seat
 }
 
 func (s *stream) enter(in *intake.Intake, tenant string) error {
 	s.intake, s.party = in, intake.Party{Tenant: tenant, Lane: "\x00" + s.name}
-	return s.count(0)
-}
-
-// count has it count as enough calls for its buffers, given the size of a request. A load keeps two
-// entries, however large. A Writer does too, but their requests are held until they are written.
-func (s *stream) count(size int64) error {
-	calls := int64(1)
-	switch s.name {
-	case "Write":
-		calls = writerBytes / intake.CallBytes
-	case "BulkLoad":
-		calls = max(loadBytes, 2*size) / intake.CallBytes
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.left || calls <= s.calls {
-		return nil
-	}
-	err := s.intake.Recount(s.party, s.calls, calls)
-	if err == nil {
-		s.calls = calls
-	}
-	return err
-}
-
-func (s *stream) leave() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.left = true; s.calls > 0 {
-		_ = s.intake.Recount(s.party, s.calls, 0) // Only more can be refused.
-	}
+	return s.seat.Enter(in, s.party, s.name)
 }
 
 // sender returns whose a request is, as far as that can be told before it is read.
@@ -131,7 +93,7 @@ func (s *stream) read(into proto.Message) (_ *intake.Hold, err error) {
 		return nil, fmt.Errorf("%w: the server takes no compressed requests", lattice.ErrInvalid)
 	} else if size > s.limit {
 		return nil, fmt.Errorf("%w: a request has %d bytes, and the limit is %d", lattice.ErrTooLarge, size, s.limit)
-	} else if err := s.count(size); err != nil {
+	} else if err := s.seat.Grow(size); err != nil {
 		return nil, err
 	}
 

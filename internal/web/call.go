@@ -22,6 +22,7 @@ type call struct {
 	r       *http.Request
 	ctx     context.Context
 	caller  *service.Caller
+	seat    intake.Seat
 	query   query
 	body    body
 	// started says that the reply's status has been sent.
@@ -69,22 +70,29 @@ func (s *Server) serve(c *call) error {
 	if err := c.caller.May(route.Need); err != nil {
 		return err
 	}
-	party := intake.Party{Tenant: c.caller.Tenant, Lane: route.Path}
-	if route.Need == token.Write {
-		party.Lane = c.tree
-	} else if c.method != "" {
-		party.Lane = "\x00" + c.method
-	}
-	if err := s.cfg.Intake.Enter(party); err != nil {
+	if err := c.seat.Enter(s.cfg.Intake, intake.Party{Tenant: c.caller.Tenant, Lane: c.lane(route)}, c.method); err != nil {
 		return err
 	}
-	defer s.cfg.Intake.Leave(party)
+	defer c.seat.Leave()
 	if timeout := c.query.timeout(); timeout > 0 {
 		var stop context.CancelFunc
 		c.ctx, stop = context.WithTimeout(c.ctx, timeout)
 		defer stop()
 	}
 	return route.handle(c)
+}
+
+// lane keeps room for other calls while a tree is flooded with writes.
+func (c *call) lane(route *Route) string {
+	switch {
+	case route.Need == token.Write:
+		return c.tree
+	case route.Need == token.Admin:
+		return "\x00admin"
+	case route.Path == rpcPath:
+		return "\x00" + c.method
+	}
+	return "\x00read"
 }
 
 // understood refuses a request with any part that is wrong, or that would be ignored. It must follow

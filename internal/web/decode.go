@@ -18,7 +18,10 @@ import (
 )
 
 // JSON is held as the body, as the decoder's buffer, unquoted and decoded.
-var jsonFormat = format{"a request", intake.MaxMessage, 4}
+var (
+	jsonFormat    = format{"a request", intake.MaxMessage, 4}
+	lastingFormat = format{"a request", intake.MaxLasting * 4 / 3, 4} // in base64
+)
 
 // maxDepth is far deeper than any request is.
 const maxDepth = 32

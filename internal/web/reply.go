@@ -15,6 +15,7 @@ import (
 	"github.com/lattice-kv/lattice"
 	pb "github.com/lattice-kv/lattice/api/lattice/v1"
 	"github.com/lattice-kv/lattice/internal/intake"
+	"github.com/lattice-kv/lattice/internal/service"
 )
 
 // Values of headers, which every reply shares.
@@ -86,9 +87,8 @@ func (c *call) sendLines(lines []byte) error {
 	return nil
 }
 
-// replyHold has a lane of its own, so that a flood of writes leaves room for reads.
 func (c *call) replyHold() *intake.Hold {
-	return c.cfg.Intake.Hold(intake.Party{Tenant: c.caller.Tenant, Lane: "\x00reply"})
+	return c.cfg.Intake.Hold(intake.Party{Tenant: c.caller.Tenant, Lane: c.tree, Replies: true})
 }
 
 // An encoder returns a reply as JSON, in whole lines.
@@ -96,10 +96,10 @@ type encoder func(proto.Message) ([]byte, error)
 
 // render encodes a reply, and counts both forms in a hold. The reply is in memory already, so only
 // a stream that has begun waits for room.
-func (c *call) render(hold *intake.Hold, reply proto.Message, encode encoder) ([]byte, error) {
+func (c *call) render(hold *intake.Hold, method string, reply proto.Message, encode encoder) ([]byte, error) {
 	take := hold.Try
-	if _, written := reply.(*pb.SetManyResponse); written {
-		return encode(reply) // It is too late to refuse, and its keys are counted with the request.
+	if !service.Methods[method].Refusable(reply) {
+		take = func(n int64) error { hold.Force(n); return nil }
 	} else if c.started {
 		take = func(n int64) error { return hold.Take(c.ctx, n) }
 	}
@@ -122,7 +122,7 @@ func (c *call) answer(method string, request proto.Message, encode encoder) erro
 	}
 	hold := c.replyHold()
 	defer hold.Release()
-	text, err := c.render(hold, reply, encode)
+	text, err := c.render(hold, method, reply, encode)
 	if err == nil {
 		c.send(http.StatusOK, typeJSON, text)
 	}

@@ -26,7 +26,7 @@ func callByName(c *call) error {
 		return c.streamByName(m.Name)
 	}
 	request := m.NewRequest()
-	release, err := c.receive(request)
+	release, err := c.receive(request, jsonFormat)
 	if err != nil {
 		return err
 	}
@@ -36,12 +36,15 @@ func callByName(c *call) error {
 			return err
 		}
 	}
+	if r, ok := request.(interface{ GetTree() string }); ok {
+		c.tree = r.GetTree() // for the lane of its reply
+	}
 	return c.answer(m.Name, request, encodeProto)
 }
 
 func (c *call) streamByName(method string) error {
 	if !slices.ContainsFunc(pb.Data_ServiceDesc.Streams, func(s grpc.StreamDesc) bool { return s.StreamName == method && s.ClientStreams }) {
-		return c.stream(method, c.receive, encodeProto)
+		return c.stream(method, func(into proto.Message) (func(), error) { return c.receive(into, lastingFormat) }, encodeProto)
 	}
 	requests, stop := c.requestLines()
 	defer stop()
@@ -49,13 +52,13 @@ func (c *call) streamByName(method string) error {
 }
 
 // receive reads the body as one request.
-func (c *call) receive(into proto.Message) (release func(), _ error) {
+func (c *call) receive(into proto.Message, f format) (release func(), _ error) {
 	size := c.r.ContentLength
 	if size < 0 {
-		size = jsonFormat.limit
+		size = f.limit
 	}
 	hold := c.cfg.Intake.Hold(intake.BySize(c.caller.Tenant, size))
-	data, err := c.readBody(jsonFormat, hold.Take)
+	data, err := c.readBody(f, hold.Take)
 	if err == nil {
 		err = decodeProto(c.ctx, data, into, hold.Take)
 	}

@@ -20,6 +20,7 @@ type receiver func(into proto.Message) (release func(), _ error)
 // A stream is a service.Stream whose replies are JSON Lines.
 type stream struct {
 	call    *call
+	method  string
 	receive receiver
 	encode  encoder
 }
@@ -29,7 +30,7 @@ func (c *call) stream(method string, receive receiver, encode encoder) error {
 	if err := c.understood(); err != nil {
 		return err
 	}
-	if err := service.Methods[method].Serve(c.ctx, c.caller, stream{c, receive, encode}); err != nil || c.started {
+	if err := service.Methods[method].Serve(c.ctx, c.caller, stream{c, method, receive, encode}); err != nil || c.started {
 		return err
 	}
 	return c.sendLines(nil)
@@ -41,7 +42,7 @@ func (s stream) Send(reply proto.Message) error {
 	c := s.call
 	hold := c.replyHold()
 	defer hold.Release()
-	lines, err := c.render(hold, reply, s.encode)
+	lines, err := c.render(hold, s.method, reply, s.encode)
 	if err != nil {
 		return err
 	}
@@ -73,6 +74,9 @@ func (l *requestLines) receive(into proto.Message) (release func(), _ error) {
 	c := l.call
 	hold := c.cfg.Intake.Hold(intake.Party{Tenant: c.caller.Tenant, Lane: "\x00lines"})
 	data, err := c.body.read(l.ctx, l, -1, jsonFormat, hold.Await)
+	if err == nil {
+		err = c.seat.Grow(int64(len(data)))
+	}
 	if err == nil {
 		err = decodeProto(l.ctx, data, into, hold.Await)
 	}
