@@ -11,6 +11,7 @@ import (
 	"github.com/lattice-kv/lattice/internal/batch"
 	"github.com/lattice-kv/lattice/internal/mergeable"
 	"github.com/lattice-kv/lattice/internal/store"
+	"github.com/lattice-kv/lattice/internal/valid"
 )
 
 // An accessor is a key that is used as one type of CRDT. To make one creates nothing. Its writes
@@ -177,7 +178,7 @@ func (a accessor) len(ctx context.Context) (n int, err error) {
 }
 
 func (a accessor) field(ctx context.Context, name string) (f crdt.Field, err error) {
-	if err := checkField(name); err != nil {
+	if err := valid.Field(name); err != nil {
 		return f, err
 	}
 	data := a.tree.db.store
@@ -204,7 +205,7 @@ var errReplaced = errors.New("the head has been replaced")
 // read passes the key's head to from, if it has one.
 func (a accessor) read(ctx context.Context, from func(batch.TreeID, *store.Entry) error) error {
 	t := a.tree
-	if err := cmp.Or(t.db.usable(ctx), checkEntry(a.key, nil)); err != nil {
+	if err := cmp.Or(t.db.usable(ctx), valid.Entry(a.key, nil)); err != nil {
 		return err
 	}
 	return t.read(1, func(id batch.TreeID) (err error) {

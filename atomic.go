@@ -11,6 +11,7 @@ import (
 	"github.com/lattice-kv/lattice/internal/batch"
 	"github.com/lattice-kv/lattice/internal/commit"
 	"github.com/lattice-kv/lattice/internal/decide"
+	"github.com/lattice-kv/lattice/internal/valid"
 )
 
 // An Op is one step of an atomic batch. [SetOp], [DeleteOp] and [CheckOp] make them.
@@ -171,13 +172,13 @@ func (db *DB) writeOf(ops steps) commit.Write {
 }
 
 func checkOps(ops []Op, named bool) error {
-	if err := checkBatchSize(len(ops), 0); err != nil {
+	if err := valid.BatchSize(len(ops), 0); err != nil {
 		return err
 	}
 	size := 0
 	for i := range ops {
 		op := &ops[i]
-		err := cmp.Or(checkEntry(op.Key, op.Value), checkTTL(op.TTL))
+		err := cmp.Or(valid.Entry(op.Key, op.Value), valid.TTL(op.TTL))
 		switch size += len(op.Key) + len(op.Value); {
 		case op.Kind > OpCheck:
 			err = fmt.Errorf("%w: %d is no kind of op", ErrInvalid, op.Kind)
@@ -192,5 +193,5 @@ func checkOps(ops []Op, named bool) error {
 			return fmt.Errorf("%w (op %d)", err, i)
 		}
 	}
-	return checkBatchSize(0, size)
+	return valid.BatchSize(0, size)
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/lattice-kv/lattice/internal/batch"
+	"github.com/lattice-kv/lattice/internal/valid"
 )
 
 // bulkChunkBytes is the cost of a full chunk of a bulk load. A larger one would go to the
@@ -57,7 +58,7 @@ func (w *Writer) takeAll(ctx context.Context, entries iter.Seq2[Entry, error]) e
 		if err != nil {
 			return err
 		}
-		if err := cmp.Or(checkEntry(e.Key, e.Value), checkTTL(e.TTL), checkState(&e)); err != nil {
+		if err := cmp.Or(valid.Entry(e.Key, e.Value), valid.TTL(e.TTL), valid.State(e.Type, e.Value)); err != nil {
 			return fmt.Errorf("%w (entry %d)", err, taken)
 		}
 		if taken, err = w.takeChecked(ctx, &batch.Op{Kind: batch.Set, Type: e.Type, Key: e.Key, Value: e.Value, TTL: e.TTL}); err != nil {

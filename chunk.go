@@ -11,6 +11,7 @@ import (
 	"github.com/lattice-kv/lattice/internal/commit"
 	"github.com/lattice-kv/lattice/internal/decide"
 	"github.com/lattice-kv/lattice/internal/mergeable/edit"
+	"github.com/lattice-kv/lattice/internal/valid"
 )
 
 // LoadMemory is how long after its last chunk a tree remembers how far a load has got.
@@ -26,7 +27,7 @@ const LoadMemory = 7 * 24 * time.Hour
 // A chunk yields to other writes, and is refused like any.
 func (t *Tree) BulkAppendChunk(ctx context.Context, load string, offset int64, entries []Entry, opts ...WriteOption) (count int64, err error) {
 	w, err := checkBatch(entries)
-	if err = cmp.Or(err, checkName("load", load)); err != nil {
+	if err = cmp.Or(err, valid.Name("load", load)); err != nil {
 		return 0, err
 	}
 	if offset < 0 {

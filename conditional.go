@@ -9,6 +9,7 @@ import (
 	"github.com/lattice-kv/lattice/internal/batch"
 	"github.com/lattice-kv/lattice/internal/commit"
 	"github.com/lattice-kv/lattice/internal/decide"
+	"github.com/lattice-kv/lattice/internal/valid"
 )
 
 // SetIfVersion is [Tree.Set] on condition that the key is at a version or, given the zero
@@ -68,7 +69,7 @@ func (db *DB) writeIf(op batch.Op, effect commit.Effect, v Version) (commit.Writ
 		guards [1]decide.Guard
 	}{guards: [1]decide.Guard{db.guard(op.Key, v)}}
 	both.Guards = both.guards[:]
-	return commit.Write{Op: op, Cost: op.Cost(), Effect: effect, Terms: &both.Terms}, checkEntry(op.Key, op.Value)
+	return commit.Write{Op: op, Cost: op.Cost(), Effect: effect, Terms: &both.Terms}, valid.Entry(op.Key, op.Value)
 }
 
 func (db *DB) guard(key string, v Version) decide.Guard {

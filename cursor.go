@@ -14,6 +14,7 @@ import (
 	"github.com/lattice-kv/lattice/internal/batch"
 	"github.com/lattice-kv/lattice/internal/commit"
 	"github.com/lattice-kv/lattice/internal/feed"
+	"github.com/lattice-kv/lattice/internal/valid"
 	"github.com/lattice-kv/lattice/wal"
 )
 
@@ -125,7 +126,7 @@ func (t *Tree) Cursor(ctx context.Context, name string) (*Cursor, error) {
 // CursorNamed is like [Tree.Cursor], but creates nothing. If there is no such cursor, its calls
 // get [ErrNotFound].
 func (t *Tree) CursorNamed(name string) (*Cursor, error) {
-	if err := checkName("cursor", name); err != nil {
+	if err := valid.Name("cursor", name); err != nil {
 		return nil, err
 	}
 	return &Cursor{tree: t, name: strings.Clone(name)}, nil
@@ -134,7 +135,7 @@ func (t *Tree) CursorNamed(name string) (*Cursor, error) {
 // DropCursor removes a cursor, and frees the log that was kept for it. It is not
 // an error if there is none. [Tree.Status] lists them.
 func (t *Tree) DropCursor(ctx context.Context, name string) error {
-	if err := cmp.Or(t.db.usable(ctx), checkName("cursor", name)); err != nil {
+	if err := cmp.Or(t.db.usable(ctx), valid.Name("cursor", name)); err != nil {
 		return err
 	}
 	return public(t.db.pipeline.DropCursor(ctx, t.handle, strings.Clone(name)))

@@ -11,6 +11,7 @@ import (
 	"github.com/lattice-kv/lattice/internal/commit"
 	"github.com/lattice-kv/lattice/internal/decide"
 	"github.com/lattice-kv/lattice/internal/mergeable/edit"
+	"github.com/lattice-kv/lattice/internal/valid"
 )
 
 // A KeyDelta is a delta for the CRDT under a key.
@@ -85,14 +86,14 @@ func (t *Tree) apply(ctx context.Context, deltas []KeyDelta, counts bool, o Writ
 // checkDeltas returns their write, but for its ops and terms.
 func checkDeltas(deltas []KeyDelta) (w commit.Write, _ error) {
 	if len(deltas) > MaxBatchDeltas {
-		return w, tooLarge("a batch", len(deltas), "deltas", MaxBatchDeltas)
+		return w, valid.TooLarge("a batch", len(deltas), "deltas", MaxBatchDeltas)
 	}
 	size := 0
 	for i := range deltas {
 		key, d := deltas[i].Key, &deltas[i].Delta
-		err := cmp.Or(d.Check(), checkEntry(key, d.Value), checkField(d.Field))
+		err := cmp.Or(d.Check(), valid.Entry(key, d.Value), valid.Field(d.Field))
 		if err == nil && d.State != nil {
-			err = checkFields(d.State)
+			err = valid.Fields(d.State)
 		}
 		if err != nil && len(deltas) > 1 {
 			err = fmt.Errorf("%w (delta %d)", err, i)
@@ -105,5 +106,5 @@ func checkDeltas(deltas []KeyDelta) (w commit.Write, _ error) {
 		}
 	}
 	w.Cost = batch.Cost(len(deltas), int64(size))
-	return w, checkBatchSize(0, size)
+	return w, valid.BatchSize(0, size)
 }

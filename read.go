@@ -10,6 +10,7 @@ import (
 	"github.com/lattice-kv/lattice/internal/batch"
 	"github.com/lattice-kv/lattice/internal/commit"
 	"github.com/lattice-kv/lattice/internal/store"
+	"github.com/lattice-kv/lattice/internal/valid"
 )
 
 // A reader is the reads of a tree, as it is or as a snapshot has it.
@@ -41,7 +42,7 @@ func (t *reader) get(ctx context.Context, key string, anyType bool) (Entry, erro
 	if err := t.usable(ctx); err != nil {
 		return Entry{}, err
 	}
-	if err := checkEntry(key, nil); err != nil {
+	if err := valid.Entry(key, nil); err != nil {
 		return Entry{}, err
 	}
 	var e store.Entry
@@ -99,10 +100,10 @@ func (t *reader) GetMany(ctx context.Context, keys []string) (map[string][]byte,
 		return nil, err
 	}
 	if len(keys) > MaxBatchEntries {
-		return nil, tooLarge("a batch", len(keys), "entries", MaxBatchEntries)
+		return nil, valid.TooLarge("a batch", len(keys), "entries", MaxBatchEntries)
 	}
 	for _, key := range keys {
-		if err := checkEntry(key, nil); err != nil {
+		if err := valid.Entry(key, nil); err != nil {
 			return nil, err
 		}
 	}
@@ -114,7 +115,7 @@ func (t *reader) GetMany(ctx context.Context, keys []string) (map[string][]byte,
 		size := 0
 		return t.source().GetMany(ctx, id, keys, func(e store.Entry) error {
 			values[e.Key], size = e.Value, size+len(e.Key)+len(e.Value)
-			return cmp.Or(wantPlain(&e), checkBatchSize(0, size))
+			return cmp.Or(wantPlain(&e), valid.BatchSize(0, size))
 		})
 	})
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/lattice-kv/lattice/internal/batch"
 	"github.com/lattice-kv/lattice/internal/commit"
+	"github.com/lattice-kv/lattice/internal/valid"
 )
 
 // RequestMemory is how long the outcome of a write that has a [RequestID] is remembered.
@@ -62,7 +63,7 @@ func (db *DB) once(
 	case o.requestID == "":
 		return call(nil)
 	case len(o.requestID) > MaxNameSize:
-		return commit.Outcome{}, tooLarge("a request's id", len(o.requestID), "bytes", MaxNameSize)
+		return commit.Outcome{}, valid.TooLarge("a request's id", len(o.requestID), "bytes", MaxNameSize)
 	}
 	if err := db.usable(ctx); err != nil {
 		return commit.Outcome{}, err

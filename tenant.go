@@ -2,10 +2,10 @@ package lattice
 
 import (
 	"context"
-	"fmt"
 	"strings"
 
 	"github.com/lattice-kv/lattice/internal/commit"
+	"github.com/lattice-kv/lattice/internal/valid"
 )
 
 // A Tenant has trees of its own, and limits on all of them together. Under pressure
@@ -22,18 +22,11 @@ func (db *DB) Tenant(name string) (*Tenant, error) {
 	if db.closed.Load() {
 		return nil, ErrClosed
 	}
-	if err := checkTenantName(name); err != nil {
+	if err := valid.TenantName(name); err != nil {
 		return nil, err
 	}
 	name = strings.Clone(name)
 	return &Tenant{namespace{db, name}, metered{limits{db.pipeline, commit.Subject{Tenant: name}}}}, nil
-}
-
-func checkTenantName(name string) error {
-	if err := checkName("tenant", name); err != nil || !strings.Contains(name, "/") {
-		return err
-	}
-	return fmt.Errorf("%w: tenant name %q must not have a slash", ErrInvalid, name)
 }
 
 // Tenants returns the names of the tenants that exist, in order.
@@ -47,7 +40,7 @@ func (db *DB) Tenants(ctx context.Context) ([]string, error) {
 // DropTenant deletes a tenant with its trees, aliases, limits and request ids, all at once, and
 // ends its snapshots. Dropping one that does not exist is not an error. A later write would create it anew.
 func (db *DB) DropTenant(ctx context.Context, name string) error {
-	if err := checkTenantName(name); err != nil {
+	if err := valid.TenantName(name); err != nil {
 		return err
 	}
 	if err := db.pipeline.DropTenant(ctx, name); err != nil {

@@ -2,12 +2,12 @@ package lattice
 
 import (
 	"context"
-	"fmt"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/lattice-kv/lattice/internal/commit"
+	"github.com/lattice-kv/lattice/internal/valid"
 )
 
 // A Tree is a named, sorted map from keys to values. Keys are any bytes, and
@@ -31,11 +31,8 @@ func (n *namespace) id(name string) (string, error) {
 	if n.db.closed.Load() {
 		return "", ErrClosed
 	}
-	if err := checkName("tree", name); err != nil {
+	if err := valid.TreeName(n.tenant, name); err != nil {
 		return "", err
-	}
-	if n.tenant == "" && strings.HasPrefix(name, commit.TenantPrefix) {
-		return "", fmt.Errorf("%w: tree name %q: names that begin with %q are kept for tenants' trees", ErrInvalid, name, commit.TenantPrefix)
 	}
 	return commit.NameOf(n.tenant, strings.Clone(name)), nil
 }
@@ -101,7 +98,7 @@ func SplitID(id string) (tenant, name string) {
 func (db *DB) locate(id string) (_ *namespace, name string, err error) {
 	tenant, name := SplitID(id)
 	if tenant != "" {
-		err = checkTenantName(tenant)
+		err = valid.TenantName(tenant)
 	}
 	return &namespace{db, tenant}, name, err
 }
@@ -113,7 +110,7 @@ func (t *Tree) Name() string { return t.handle.Name }
 // SetDefaultTTL gives a TTL to the tree's later writes that have none of their own. With
 // zero they never expire. It is durable, and creates the tree.
 func (t *Tree) SetDefaultTTL(ctx context.Context, ttl time.Duration) error {
-	if err := checkTTL(ttl); err != nil {
+	if err := valid.TTL(ttl); err != nil {
 		return err
 	}
 	if ttl == Forever {

@@ -9,6 +9,7 @@ import (
 	"github.com/lattice-kv/lattice/internal/commit"
 	"github.com/lattice-kv/lattice/internal/decide"
 	"github.com/lattice-kv/lattice/internal/mergeable/edit"
+	"github.com/lattice-kv/lattice/internal/valid"
 )
 
 // A WriteOption changes how one write is made.
@@ -88,7 +89,7 @@ func (t *Tree) DeleteRange(ctx context.Context, r Range, opts ...WriteOption) er
 }
 
 func (t *Tree) writeOne(ctx context.Context, op batch.Op, effect commit.Effect, opts []WriteOption) error {
-	if err := checkEntry(op.Key, op.Value); err != nil {
+	if err := valid.Entry(op.Key, op.Value); err != nil {
 		return err
 	}
 	return t.write(ctx, &commit.Write{Op: op, Cost: op.Cost(), Effect: effect}, opts)
@@ -124,7 +125,7 @@ func (o WriteOption) apply(w *commit.Write, claim *commit.Claim) error {
 	if w.NoWait, w.TTL, w.Claim = o.noWait, o.ttl, claim; w.HasTypes && w.Terms == nil {
 		w.Terms = &decide.Terms{Editor: edit.Copies{}}
 	}
-	return checkTTL(o.ttl)
+	return valid.TTL(o.ttl)
 }
 
 func (t *Tree) finish(ctx context.Context, receipt *commit.Receipt, err error) (commit.Outcome, error) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/lattice-kv/lattice/internal/batch"
 	"github.com/lattice-kv/lattice/internal/commit"
+	"github.com/lattice-kv/lattice/internal/valid"
 )
 
 // writerBytes is the size of each of a Writer's two buffers.
@@ -69,14 +70,14 @@ func (w *Writer) Delete(ctx context.Context, key string) (int64, error) {
 func (w *Writer) SetMany(ctx context.Context, entries []Entry, opts ...WriteOption) (int64, error) {
 	ttl := merged(opts).ttl
 	checked, err := checkBatch(entries)
-	if err = cmp.Or(err, checkTTL(ttl)); err != nil {
+	if err = cmp.Or(err, valid.TTL(ttl)); err != nil {
 		return 0, err
 	}
 	return w.take(ctx, checked.Cost, func() { w.filling.Add(checked.Ops, ttl) })
 }
 
 func (w *Writer) takeOne(ctx context.Context, op *batch.Op) (int64, error) {
-	if err := cmp.Or(checkEntry(op.Key, op.Value), checkTTL(op.TTL)); err != nil {
+	if err := cmp.Or(valid.Entry(op.Key, op.Value), valid.TTL(op.TTL)); err != nil {
 		return 0, err
 	}
 	return w.takeChecked(ctx, op)
