@@ -15,11 +15,10 @@ import (
 	"github.com/lattice-kv/lattice"
 	pb "github.com/lattice-kv/lattice/api/lattice/v1"
 	"github.com/lattice-kv/lattice/internal/token"
+	"github.com/lattice-kv/lattice/internal/wire"
 )
 
 const (
-	// MaxFrame is the size of the largest message of calls. A larger call is made by itself.
-	MaxFrame = 1<<20 + 64<<10
 	// maxUnsent is how many replies may wait for a client to read, before it is read from no more.
 	maxUnsent = 256
 	// maxIdleWorkers is how many goroutines a stream keeps, with the stacks that they have grown.
@@ -54,7 +53,7 @@ func multiplex(ctx context.Context, s *stream) error {
 	valid, unhook := s.caller.WhileValid(ctx)
 	defer unhook()
 	defer m.abandon()
-	s.limit = MaxFrame
+	s.limit = wire.MaxFrame
 	go func() { m.end(m.receive(ctx)) }()
 
 	for draining, revoked := s.server.cfg.Service.Draining(), valid.Done(); ; {
@@ -79,13 +78,13 @@ func multiplex(ctx context.Context, s *stream) error {
 	}
 }
 
-// send sends replies, in messages that are no larger than MaxFrame unless they have only one.
+// send sends replies, in messages that are no larger than a frame unless they have only one.
 func (m *mux) send(calls []*muxCall) (err error) {
 	for len(calls) > 0 && err == nil {
 		frame := &pb.Replies{Replies: make([]*pb.Reply, 0, len(calls))}
 		for size := 0; len(frame.Replies) < len(calls); {
 			reply := &calls[len(frame.Replies)].reply
-			if size += proto.Size(reply); size > MaxFrame && len(frame.Replies) > 0 {
+			if size += proto.Size(reply); size > wire.MaxFrame && len(frame.Replies) > 0 {
 				break
 			}
 			frame.Replies = append(frame.Replies, reply)
