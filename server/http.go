@@ -41,7 +41,8 @@ func (s *Server) serveHTTP() {
 	logger := s.cfg.Store.Logger
 	host, _, _ := net.SplitHostPort(s.cfg.HTTP) // It has been resolved.
 	s.http = web.New(web.Config{
-		Service: s.service, Intake: s.intake, TLS: s.tls, Host: host, BodyTimeout: s.cfg.BodyTimeout, Logger: logger,
+		Service: s.service, Intake: s.intake, TLS: s.tls, Host: host, Logger: logger,
+		MaxConnections: s.cfg.MaxConnections, BodyTimeout: s.cfg.BodyTimeout,
 		Metrics: promhttp.HandlerFor(s.metrics, promhttp.HandlerOpts{
 			ErrorLog: slog.NewLogLogger(logger.Handler(), slog.LevelWarn), ErrorHandling: promhttp.ContinueOnError,
 		}),

@@ -2,9 +2,11 @@ package server_test
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"net"
+	"os/exec"
 	"runtime"
 	"strings"
 	"sync"
@@ -90,6 +92,36 @@ func TestHTTPBoundsCalls(t *testing.T) {
 	got.fails(503, "SATURATED")
 	r.do("PUT"+webKey, "v").is(204)
 	r.do("GET /healthz", "").is(200)
+}
+
+func TestHTTPIdleConnectionsMakeWay(t *testing.T) {
+	r := newWebRig(t, server.Config{MaxConnections: 3})
+	for range 10 {
+		conn := r.raw(webHead("GET /healthz"))
+		r.ok(conn.SetDeadline(time.Now().Add(time.Minute)))
+		r.read(conn).is(200)
+	}
+}
+
+func TestHTTPRefusalReachesAClientThatIsStillSending(t *testing.T) {
+	t.Parallel()
+	r, value := newWebRig(t, server.Config{RequestMemory: 1 << 20}), strings.Repeat("v", 8<<20)
+	head := webHead("PUT"+webKey, fmt.Sprint("Content-Length: ", len(value)))
+	r.raw(head)
+	r.until("the room to be taken", func() bool { return r.gauge("request_memory_bytes") > 0 })
+	var running sync.WaitGroup
+	defer running.Wait()
+	for _, expect := range []string{"Expect:", "Expect: 100-continue"} {
+		running.Go(func() {
+			curl := exec.CommandContext(t.Context(), "curl", "-q", "-sS", "--noproxy", "*", "-X", "PUT", "-H", expect, "--data-binary", "@-", r.url+webKey[1:])
+			curl.Stdin = strings.NewReader(value)
+			if out, err := curl.CombinedOutput(); !errors.Is(err, exec.ErrNotFound) && !bytes.Contains(out, []byte(`"status":503`)) {
+				t.Errorf("curl with %s printed %q (%v)", expect, out, err)
+			}
+		})
+	}
+	r.do("PUT"+webKey, value).fails(503, "SATURATED")
+	r.do("PUT /v1/trees/b/keys/k", value[:64<<10]).is(204)
 }
 
 func TestHTTPCutsOffSlowClientsButNotQuietStreams(t *testing.T) {

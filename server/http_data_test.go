@@ -95,8 +95,10 @@ func TestHTTPBatch(t *testing.T) {
 	r.do(webBatch, `{"ops":[{"key":"new","value":"v"},{"op":"check","key":"k","if_absent":true}]}`).fails(412, "VERSION_MISMATCH")
 	r.do(webBatch, `{"ops":[{"op":"delete","key":"k","if_version":"`+first.Version+`"}]}`).is(200)
 	r.do(webBatch, `{"ops":[]}`).is(200)
+	r.do(webBatch, `{"ops":[{"key":"z","value":"\ud83d\ude00\\ud83d"}]}`).is(200)
+	r.do("GET"+webKeys+"/z", "").equals("\U0001F600\\ud83d")
 	for op, named := range map[string]string{
-		`{"key":"k","vaule":"v"}`: "vaule", `{"key":"k"}`: "ops[1]", `{"value":"v"}`: "key_base64", `null`: "key",
+		`{"key":"\udcff","value":""}`: "UTF-8", `{"key":"k","values":"v"}`: "values", `{"key":"k"}`: "ops[1]", `{"value":"v"}`: "key_base64", `null`: "key",
 		`{"key":"k","key_base64":"aw==","value":""}`: "either key", `{"key":"k","value":7}`: "number", `{"op":"put"}`: "put",
 		`{"op":"delete","key":"k","value":""}`: "no value", `{"op":"check","key":"k"}`: "if_version", `{"key":"` + "\xff" + `"}`: "UTF-8",
 		`{"key":"k","value":"","ttl":"soon"}`: "soon", `{"key":"k","value":"","if_version":""}`: "version", strings.Repeat("[", 99): "nested",

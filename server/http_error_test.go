@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
+
 	"github.com/lattice-kv/lattice"
 	"github.com/lattice-kv/lattice/latticetest"
 	"github.com/lattice-kv/lattice/server"
@@ -64,6 +66,17 @@ func TestHTTPErrorsOfReads(t *testing.T) {
 	r.do("POST /v1/rpc/OpenCursor", `{"tree":"live","cursor":"c"}`).is(200)
 	r.do("POST /v1/rpc/SetAlias", `{"alias":"live","tree":"b"}`).is(200)
 	r.do("POST /v1/rpc/ReadFeed", `{"tree":"live","cursor":"c"}`).fails(410, "CURSOR_GAP")
+}
+
+func TestHTTPErrorOfDamage(t *testing.T) {
+	cfg := server.Config{Store: lattice.Options{FS: vfs.NewMem()}}
+	first := newWebRig(t, cfg)
+	first.do("PUT /v1/trees/t%2Facme%2Fa/keys/k", strings.Repeat("v", 1<<20)).is(204)
+	first.ok(first.Shutdown())
+	r := newWebRig(t, cfg)
+	acme := r.as(r.newToken("READ", "acme"))
+	defer r.disk.Fail(lattice.ErrCorrupt, latticetest.OpRead, "*.sst", "*.blob").Heal()
+	acme.do("GET"+webKey, "").fails(500, "CORRUPT", "its log has the details")
 }
 
 func TestHTTPErrorsOfABadDisk(t *testing.T) {

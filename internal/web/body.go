@@ -134,7 +134,7 @@ func grown(size int64) int64 {
 	if size == 0 {
 		return 1 << 10
 	}
-	return max(2*size, 16<<10)
+	return max(2*size, 17<<10) // Each is a little over a power of two, so a round size ends within it.
 }
 
 // readBody reads the whole body of a request that is otherwise understood.

@@ -17,6 +17,7 @@ import (
 type call struct {
 	target
 	cfg     *Config
+	conns   *conns
 	w       http.ResponseWriter
 	control *http.ResponseController
 	r       *http.Request
@@ -30,7 +31,7 @@ type call struct {
 }
 
 func (s *Server) handle(w http.ResponseWriter, r *http.Request) {
-	c := &call{target: targetOf(r.URL), cfg: &s.cfg, w: w, control: http.NewResponseController(w), r: r, ctx: r.Context()}
+	c := &call{target: targetOf(r.URL), cfg: &s.cfg, conns: &s.conns, w: w, control: http.NewResponseController(w), r: r, ctx: r.Context()}
 	c.body.open(r, c.control, s.cfg.BodyTimeout)
 	err := s.serve(c)
 	broken := err != nil && c.started

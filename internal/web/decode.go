@@ -6,7 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
+	"unicode/utf16"
 	"unicode/utf8"
 
 	"google.golang.org/protobuf/encoding/protojson"
@@ -73,7 +75,7 @@ func decodeBatch(ctx context.Context, data []byte, take taker) (b batchJSON, _ e
 	if err := weigh(ctx, data, take); err != nil {
 		return b, err
 	}
-	if !utf8.Valid(data) { // The decoder would change it silently.
+	if !utf8.Valid(data) || hasHalfPair(data) { // The decoder would change it silently.
 		return b, invalid("the body is not UTF-8; send other bytes in key_base64 and value_base64")
 	}
 	d := json.NewDecoder(bytes.NewReader(data))
@@ -88,4 +90,27 @@ func decodeBatch(ctx context.Context, data []byte, take taker) (b batchJSON, _ e
 		return b, invalid("the body goes on after its batch")
 	}
 	return b, nil
+}
+
+// hasHalfPair reports whether some JSON escapes a surrogate alone, as Python does a byte that is not UTF-8.
+func hasHalfPair(data []byte) bool {
+	escaped := func(i int) rune {
+		if i+6 > len(data) || data[i] != '\\' || data[i+1] != 'u' {
+			return 0
+		}
+		r, _ := strconv.ParseUint(string(data[i+2:i+6]), 16, 16) // What is malformed is left for the decoder.
+		return rune(r)
+	}
+	for i := 0; i < len(data); i++ {
+		if data[i] != '\\' {
+			continue
+		}
+		if r := escaped(i); utf16.IsSurrogate(r) {
+			if i += 6; utf16.DecodeRune(r, escaped(i)) == utf8.RuneError {
+				return true
+			}
+		}
+		i++
+	}
+	return false
 }

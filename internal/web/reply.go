@@ -50,7 +50,7 @@ func (c *call) start(status int, contentType []string) {
 		h["Content-Type"] = contentType
 		protect(h)
 	}
-	if !c.body.ended.Load() {
+	if !c.body.ended.Load() || c.conns.full() {
 		h.Set("Connection", "close")
 		_ = c.control.EnableFullDuplex() // HTTP/1 always can.
 	}

@@ -24,6 +24,8 @@ type Config struct {
 	TLS     *tls.Config // nil for none
 	// Host is the name that it was told to listen on, and so is not foreign.
 	Host string
+	// MaxConnections is how many its listener lets in.
+	MaxConnections int
 	// BodyTimeout is how long a request may take to arrive, or a reply to be taken.
 	BodyTimeout time.Duration
 	Logger      *slog.Logger
@@ -35,9 +37,9 @@ type Server struct {
 	http *http.Server
 	open bool // callers need no token
 
-	calls  sync.RWMutex // each call shares it, and Drain takes it for good
-	abort  context.CancelFunc
-	unused sync.Map // the connections that have had no request
+	calls sync.RWMutex // each call shares it, and Drain takes it for good
+	abort context.CancelFunc
+	conns conns
 }
 
 const (
@@ -52,21 +54,15 @@ func New(cfg Config) *Server {
 	_, err := cfg.Service.Authenticate("")
 	base, abort := context.WithCancel(context.Background())
 	s := &Server{cfg: cfg, open: err == nil, abort: abort}
+	s.conns.limit, s.conns.unused, s.conns.idle = int64(cfg.MaxConnections), map[net.Conn]bool{}, map[net.Conn]time.Time{}
 	s.http = &http.Server{
 		Handler: http.HandlerFunc(s.handle), DisableGeneralOptionsHandler: true,
 		MaxHeaderBytes: maxHeader, ReadHeaderTimeout: min(headerTimeout, cfg.BodyTimeout), IdleTimeout: idleTimeout,
-		BaseContext: func(net.Listener) context.Context { return base }, ConnState: s.track,
+		BaseContext: func(net.Listener) context.Context { return base }, ConnState: s.conns.track,
 		ErrorLog: slog.NewLogLogger(cfg.Logger.Handler(), slog.LevelWarn),
 	}
+	s.http.RegisterOnShutdown(s.conns.closeUnused)
 	return s
-}
-
-func (s *Server) track(conn net.Conn, state http.ConnState) {
-	if state == http.StateNew {
-		s.unused.Store(conn, nil)
-	} else if state != http.StateIdle {
-		s.unused.Delete(conn)
-	}
 }
 
 // Serve returns nil after Close. It speaks HTTP/1.1 alone: HTTP/2 would buffer bodies before
@@ -92,12 +88,6 @@ func (s *Server) Drain(grace context.Context) {
 
 // Close stops listening, and lets the last replies leave until a context ends.
 func (s *Server) Close(grace context.Context) {
-	s.http.RegisterOnShutdown(func() {
-		// Shutdown would give each of these five seconds.
-		for conn := range s.unused.Range {
-			_ = conn.(net.Conn).Close()
-		}
-	})
 	_ = s.http.Shutdown(grace) // Whatever is left is cut off.
 	s.cutOff()
 }
