@@ -94,7 +94,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		"dir: [a, b]":                             "dir needs one value",
 		"tls: true":                               "tls is a section",
 		"dir=a":                                   `f.yaml:1: write one "key: value" a line`,
-		"tls:\n\tkey: a":                          "f.yaml: yaml: line 2",
+		"tls:\n\tkey: a":                          "line 2: found character that cannot start any token; the file has a tab",
 		"admission: &a\n  admission: *a\n  x: 1s": "f.yaml:2: ",
 	} {
 		if _, err := load(t, file, Sources{}); err == nil || !strings.Contains(err.Error(), want) {

@@ -23,6 +23,9 @@ func (r *reader) readFile(path string) {
 		var document yaml.Node
 		if err := decoder.Decode(&document); err != nil {
 			if !errors.Is(err, io.EOF) {
+				if bytes.ContainsAny(data, "\t\u00a0") {
+					err = fmt.Errorf("%w; the file has a tab or a no-break space, where YAML may need a plain space", err)
+				}
 				r.fail(path, err)
 			}
 			return
