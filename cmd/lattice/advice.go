@@ -6,6 +6,9 @@ import (
 	"strings"
 
 	"github.com/lattice-kv/lattice"
+	"github.com/lattice-kv/lattice/client"
+	"github.com/lattice-kv/lattice/internal/config"
+	"github.com/lattice-kv/lattice/server"
 )
 
 // An advisedError comes with lines that say what to run next.
@@ -20,11 +23,23 @@ func advised(err error, next ...string) error { return advisedError{err, next} }
 
 // step returns a line of advice, with a command on this store that can be pasted into a shell.
 func (s *store) step(purpose, command string, args ...string) string {
-	line := purpose + ": lattice " + command
-	for _, arg := range append([]string{"--dir", s.dir}, args...) {
+	line, flags := purpose+": lattice "+command, s.flags()
+	if s.dir != "" {
+		flags = []string{"--dir", s.dir}
+	}
+	for _, arg := range append(flags, args...) {
 		line += " " + shellWord(arg)
 	}
 	return line
+}
+
+// adminStep is step for a command that a tenant's token cannot run.
+func (s *store) adminStep(purpose, command string, args ...string) string {
+	admin := *s
+	if s.db.Identity().Role != client.RoleAdmin {
+		purpose, admin.tokenFile = purpose+", with an admin's token", ""
+	}
+	return admin.step(purpose, command, args...)
 }
 
 var plainWord = regexp.MustCompile(`^[\w./:,+-][\w./:,+=-]*$`)
@@ -34,6 +49,22 @@ func shellWord(s string) string {
 		return s
 	}
 	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
+}
+
+// adviseOnReach adds advice to a failure to get at a store at all.
+func (s *store) adviseOnReach(err error) error {
+	switch {
+	case errors.Is(err, lattice.ErrLocked):
+		return advised(err, "If a server has it, leave out --dir, and give its --addr unless that is "+server.DefaultGRPC)
+	case errors.Is(err, lattice.ErrUnauthenticated):
+		return advised(err, "Give a token in $"+config.TokenVariable+", or with --token-file FILE")
+	case errors.Is(err, client.ErrUnreachable):
+		return advised(err,
+			"To start a server: lattice serve",
+			"To reach another, add --addr ADDRESS and, if it has TLS, --tls or --ca FILE",
+			"To open a store without one, add --dir DIR")
+	}
+	return err
 }
 
 // adviseOnCap adds advice to a refusal by a limit that waiting will not get past.
@@ -48,7 +79,7 @@ func (s *store) adviseOnCap(err error) error {
 	}
 	return advised(err,
 		s.step("To see the usage", "quota show", flag, name),
-		s.step("To raise the limit", "quota set", flag, name, e.Dimension.String()+"=N"))
+		s.adminStep("To raise the limit", "quota set", flag, name, e.Dimension.String()+"=N"))
 }
 
 // adviseOnPause adds advice to a refusal by the pause of a tree's tenant.
@@ -61,5 +92,5 @@ func (s *store) adviseOnPause(err error, id string) error {
 	if strings.HasPrefix(tenant, "-") {
 		args = []string{"--", tenant}
 	}
-	return advised(err, s.step("To resume it", "tenant resume", args...))
+	return advised(err, s.adminStep("To resume it", "tenant resume", args...))
 }

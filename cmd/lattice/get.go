@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lattice-kv/lattice"
+	"github.com/lattice-kv/lattice/client"
 )
 
 func newGetCommand() *cobra.Command {
@@ -24,7 +25,7 @@ value is binary or holds control characters.
 A counter is printed as a number, a set or a multi-value register as ["a","b"],
 and a map as {"field":"value"}.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return s.withTree(cmd, args[0], func(ctx context.Context, tree *lattice.Tree) error {
+			return s.withTree(cmd, args[0], func(ctx context.Context, tree *client.Tree) error {
 				entry, err := tree.GetEntry(ctx, args[1])
 				if errors.Is(err, lattice.ErrNotFound) {
 					return fmt.Errorf("key %q not found in tree %q", args[1], tree.Name())

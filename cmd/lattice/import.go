@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lattice-kv/lattice"
+	"github.com/lattice-kv/lattice/client"
 	"github.com/lattice-kv/lattice/internal/rows"
 	"github.com/lattice-kv/lattice/internal/rows/load"
 	"github.com/lattice-kv/lattice/internal/spell"
@@ -38,8 +40,8 @@ by its line and skipped; the rest is imported, and the exit status is 1.
 
 Under a tenant's rate the import slows down. At a cap it stops at the first row
 that does not fit, and names its line.`,
-		Example: `  lattice import --dir data users users.csv --key id
-  lattice import --dir data events events.jsonl.gz --key device,time`,
+		Example: `  lattice import users users.csv --key id
+  lattice import events events.jsonl.gz --key device,time`,
 		RunE: c.run,
 	}
 	flags := cmd.Flags()
@@ -113,13 +115,17 @@ func (c *importCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	report.note(reader.Notes())
 
-	return c.withTree(cmd, treeName, func(ctx context.Context, tree *lattice.Tree) error {
+	return c.withTree(cmd, treeName, func(ctx context.Context, tree *client.Tree) error {
 		how := load.Options{TTL: c.ttl.Duration, Report: report.update, Waiting: report.waiting}
-		if how.MaxRows, how.MaxBytes, err = ratesOf(c.db, tree); err != nil {
+		if how.MaxRows, how.MaxBytes, err = ratesOf(ctx, c.db, tree); err != nil {
+			return err
+		}
+		target, err := c.bulk(tree)
+		if err != nil {
 			return err
 		}
 		start := time.Now()
-		done, err := load.Run(ctx, tree, reader, how)
+		done, err := load.Run(ctx, target, reader, how)
 		report.clearBar()
 		if err == nil {
 			report.note(reader.Notes())
@@ -145,7 +151,7 @@ func (c *importCommand) run(cmd *cobra.Command, args []string) error {
 
 // ratesOf returns the rows and bytes a second that a tree's tenant may write, or zeros
 // if it has no tenant.
-func ratesOf(db *lattice.DB, tree *lattice.Tree) (ops, bytes int64, err error) {
+func ratesOf(ctx context.Context, db *client.DB, tree *client.Tree) (ops, bytes int64, err error) {
 	name, _ := lattice.SplitID(tree.Name())
 	if name == "" {
 		return 0, 0, nil
@@ -154,7 +160,7 @@ func ratesOf(db *lattice.DB, tree *lattice.Tree) (ops, bytes int64, err error) {
 	if err != nil {
 		return 0, 0, err
 	}
-	ops, _ = tenant.Limit(lattice.DimensionOpsPerSecond)
-	bytes, _ = tenant.Limit(lattice.DimensionBytesPerSecond)
-	return ops, bytes, nil
+	ops, _, opsErr := tenant.Limit(ctx, lattice.DimensionOpsPerSecond)
+	bytes, _, bytesErr := tenant.Limit(ctx, lattice.DimensionBytesPerSecond)
+	return ops, bytes, cmp.Or(opsErr, bytesErr)
 }

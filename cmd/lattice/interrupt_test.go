@@ -6,12 +6,18 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
+
+	"github.com/lattice-kv/lattice"
+	"github.com/lattice-kv/lattice/client"
 )
 
 // The import reads a pipe that never ends. Its second line is bad, so the
@@ -82,9 +88,34 @@ func TestStoppedDemoLeavesNothing(t *testing.T) {
 	}
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
+func TestSIGTERMEndsOpenStreams(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	// A drain that waited for the stream would outlast the test.
+	s, err := startServer(dir, []string{"LATTICE_DRAIN_TIMEOUT=1h"})
+	check(t, err)
+	defer s.kill()
+	db, err := client.Dial(t.Context(), s.GRPC, &client.Options{RetryBudget: lattice.Off})
+	check(t, err)
+	defer db.Close() //nolint:errcheck // Its server has gone.
+	tree, err := db.Tree("t")
+	check(t, err)
+	cursor, err := tree.Cursor(t.Context(), "c")
+	check(t, err)
+	check(t, tree.Set(t.Context(), "k", []byte("v")))
+
+	var ended error
+	for _, ended = range cursor.Follow(t.Context()) {
+		if ended == nil {
+			check(t, s.cmd.Process.Signal(syscall.SIGTERM))
+		}
+	}
+	if !errors.Is(ended, lattice.ErrClosed) {
+		t.Errorf("the stream ended with %v", ended)
+	}
+	check(t, s.cmd.Wait())
+	value, err := exec.CommandContext(t.Context(), "lattice", "get", "t", "k", "--dir", s.Dir).Output()
+	if string(value) != "v\n" || filepath.Base(s.Dir) != "lattice-data" {
+		t.Errorf("%s has %q, %v", s.Dir, value, err)
 	}
 }

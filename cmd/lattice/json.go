@@ -18,7 +18,8 @@ import (
 
 // An object is one line of output.
 type object interface {
-	entryJSON | countJSON | treeJSON | ttlJSON | tenantJSON | quotaJSON | importJSON | versionJSON
+	entryJSON | countJSON | treeJSON | ttlJSON | tenantJSON | quotaJSON | importJSON |
+		cursorJSON | tokenJSON | versionJSON
 }
 
 // pairJSON carries a key or value as a string if it is UTF-8, else in base64.
@@ -82,6 +83,24 @@ type importJSON struct {
 	Complete     bool    `json:"complete"`
 	Seconds      float64 `json:"seconds"`
 	RefusedLine  int64   `json:"refused_line,omitempty"`
+}
+
+type cursorJSON struct {
+	Tree       string  `json:"tree"`
+	Name       string  `json:"name"`
+	LagSeconds float64 `json:"lag_seconds"`
+	HoldsLog   bool    `json:"holds_log"`
+	Gap        bool    `json:"gap"`
+	Fresh      bool    `json:"fresh"`
+}
+
+type tokenJSON struct {
+	ID      string    `json:"id"`
+	Role    string    `json:"role"`
+	Tenant  string    `json:"tenant,omitempty"`
+	Note    string    `json:"note,omitempty"`
+	Created time.Time `json:"created"`
+	Secret  string    `json:"secret,omitempty"`
 }
 
 type versionJSON struct {

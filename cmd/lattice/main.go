@@ -1,4 +1,4 @@
-// Lattice reads, writes, imports into and administers a Lattice store, and shows
+// Lattice serves, reads, writes, imports into and administers a Lattice store, and shows
 // how one behaves under overload. See docs/cli.md, or run "lattice help".
 package main
 
@@ -23,7 +23,8 @@ func main() {
 func newRootCommand() *cobra.Command {
 	root := newGroup("lattice", "A durable key-value store that pushes back instead of piling up",
 		newServeCommand(), newDemoCommand(), newVersionCommand(), newSetCommand(), newGetCommand(), newDeleteCommand(),
-		newScanCommand(), newImportCommand(), newTreeCommand(), newTenantCommand(), newQuotaCommand())
+		newScanCommand(), newImportCommand(), newTreeCommand(), newTenantCommand(), newQuotaCommand(),
+		newCursorCommand(), newTokenCommand())
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
 	return root

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/lattice-kv/lattice"
+	"github.com/lattice-kv/lattice/client"
 )
 
 // A namespace holds the trees and aliases of one tenant, or those of none.
@@ -19,7 +20,7 @@ type namespace interface {
 	DropAlias(ctx context.Context, alias string) error
 }
 
-func namespaceOf(db *lattice.DB, tenant string) (namespace, error) {
+func namespaceOf(db *client.DB, tenant string) (namespace, error) {
 	if tenant == "" {
 		return db, nil
 	}
@@ -27,7 +28,7 @@ func namespaceOf(db *lattice.DB, tenant string) (namespace, error) {
 }
 
 // findTree returns the tree that a user names as NAME or t/TENANT/NAME.
-func findTree(db *lattice.DB, id string) (*lattice.Tree, error) {
+func findTree(db *client.DB, id string) (*client.Tree, error) {
 	tree, err := db.TreeByID(id)
 	if err != nil && strings.HasPrefix(id, "t/") {
 		return nil, fmt.Errorf("%w; a tenant's tree is t/TENANT/NAME", err)
@@ -51,7 +52,7 @@ type listing struct {
 
 // listTrees returns the trees and aliases of some tenants, where "" is no tenant. Each
 // tenant's are in order.
-func listTrees(ctx context.Context, db *lattice.DB, tenants ...string) ([]listing, error) {
+func listTrees(ctx context.Context, db *client.DB, tenants ...string) ([]listing, error) {
 	var all []listing
 	for _, tenant := range tenants {
 		names, err := namespaceOf(db, tenant)
@@ -75,17 +76,32 @@ func listTrees(ctx context.Context, db *lattice.DB, tenants ...string) ([]listin
 	return all, nil
 }
 
-// listAllTrees is listTrees for the whole store.
-func listAllTrees(ctx context.Context, db *lattice.DB) ([]listing, error) {
-	tenants, err := db.Tenants(ctx)
+// visibleTenants returns every tenant to an admin, and to others their own.
+func visibleTenants(ctx context.Context, db *client.DB) ([]string, error) {
+	if own := db.Identity().Tenant; own != "" {
+		return []string{own}, nil
+	}
+	return db.Tenants(ctx)
+}
+
+// listAllTrees is listTrees for all that the caller can see.
+func listAllTrees(ctx context.Context, db *client.DB) ([]listing, error) {
+	tenants, err := visibleTenants(ctx, db)
 	if err != nil {
 		return nil, err
 	}
-	return listTrees(ctx, db, append([]string{""}, tenants...)...)
+	if db.Identity().Role == client.RoleAdmin {
+		tenants = slices.Insert(tenants, 0, "")
+	}
+	return listTrees(ctx, db, tenants...)
+}
+
+func withoutAliases(all []listing) []listing {
+	return slices.DeleteFunc(all, func(l listing) bool { return l.aliasOf != "" })
 }
 
 // hasTree reports whether there is a tree or an alias with an id.
-func hasTree(ctx context.Context, db *lattice.DB, id string) (bool, error) {
+func hasTree(ctx context.Context, db *client.DB, id string) (bool, error) {
 	tenant, _ := lattice.SplitID(id)
 	trees, err := listTrees(ctx, db, tenant)
 	return slices.ContainsFunc(trees, func(l listing) bool { return l.id == id }), err
@@ -102,9 +118,9 @@ func (s *store) requireTree(ctx context.Context, id string) error {
 	return advised(fmt.Errorf("there is no tree %q", id), s.step("To list them", "tree list"))
 }
 
-// requireTenant fails if there is no such tenant, unless the command creates.
+// requireTenant fails if there is no such tenant, unless the command creates. Only an admin can tell.
 func (s *store) requireTenant(ctx context.Context, name string) error {
-	if s.create {
+	if s.create || s.db.Identity().Role != client.RoleAdmin {
 		return nil
 	}
 	if tenants, err := s.db.Tenants(ctx); err != nil || slices.Contains(tenants, name) {

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lattice-kv/lattice"
+	"github.com/lattice-kv/lattice/client"
 )
 
 func newQuotaCommand() *cobra.Command {
@@ -38,14 +39,14 @@ type subject struct{ scope, name string }
 // limits is what trees, tenants and the defaults have in common.
 type limits interface {
 	Dimensions() []lattice.Dimension
-	Limit(d lattice.Dimension) (enforced, advisory int64)
+	Limit(ctx context.Context, d lattice.Dimension) (enforced, advisory int64, err error)
 	SetLimit(ctx context.Context, d lattice.Dimension, n int64) error
 	SetAdvisoryLimit(ctx context.Context, d lattice.Dimension, n int64) error
 	ClearLimit(ctx context.Context, d lattice.Dimension) error
 	ClearAdvisoryLimit(ctx context.Context, d lattice.Dimension) error
 }
 
-func (s subject) in(db *lattice.DB) (limits, error) {
+func (s subject) in(db *client.DB) (limits, error) {
 	switch s.scope {
 	case scopeTree:
 		return findTree(db, s.name)
@@ -84,10 +85,13 @@ func (c *quotaCommand) withSubject(cmd *cobra.Command, dimensions []lattice.Dime
 		return usagef("give exactly one of --tree, --tenant and --defaults")
 	}
 	var l limits
-	who := c.subjects[0]
-	find := func(db *lattice.DB) (err error) {
+	who := &c.subjects[0]
+	find := func(db *client.DB) (err error) {
 		if l, err = who.in(db); err != nil {
 			return err
+		}
+		if tree, ok := l.(*client.Tree); ok {
+			who.name = tree.Name() // A tenant's token need not give its tenant.
 		}
 		for i, d := range dimensions {
 			if slices.Contains(dimensions[:i], d) {

@@ -22,8 +22,8 @@ func newQuotaClearCommand() *cobra.Command {
 defaults. To free a tenant from a default, set its limit to unlimited.
 
 ` + dimensionsHelp,
-		Example: `  lattice quota clear --dir data --tree users keys bytes
-  lattice quota clear --dir data --tenant acme bytes --advisory`,
+		Example: `  lattice quota clear --tree users keys bytes
+  lattice quota clear --tenant acme bytes --advisory`,
 		RunE: c.run,
 	}
 	cmd.Flags().BoolVar(&c.advisory, "advisory", false, "clear the advisory limits")

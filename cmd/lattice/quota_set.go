@@ -23,15 +23,15 @@ func newQuotaSetCommand() *cobra.Command {
 		Use:   "set DIMENSION=LIMIT...",
 		Short: "Set some limits, and leave the others",
 		Long: `Set some limits of a tree, a tenant or the defaults, and leave the others. The
-store, and the tree or tenant, are created if need be.
+tree or tenant is created if need be.
 
 A LIMIT is a count (500, 1,000, 10k), a size (4096, 10GB, 1.5GiB) or unlimited.
 Zero allows nothing. If any argument is wrong, nothing changes.
 
 ` + dimensionsHelp,
-		Example: `  lattice quota set --dir data --tree users keys=1000 bytes=10GiB
-  lattice quota set --dir data --tenant acme bytes=8GiB --advisory
-  lattice quota set --dir data --defaults trees=10 ops-per-second=5k`,
+		Example: `  lattice quota set --tree users keys=1000 bytes=10GiB
+  lattice quota set --tenant acme bytes=8GiB --advisory
+  lattice quota set --defaults trees=10 ops-per-second=5k`,
 		RunE: c.run,
 	}
 	cmd.Flags().BoolVar(&c.advisory, "advisory", false, "set the advisory limits, which refuse nothing")

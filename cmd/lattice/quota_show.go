@@ -3,14 +3,11 @@ package main
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"slices"
-	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
 	"github.com/lattice-kv/lattice"
+	"github.com/lattice-kv/lattice/client"
 	"github.com/lattice-kv/lattice/internal/spell"
 )
 
@@ -28,8 +25,8 @@ func newQuotaShowCommand() *cobra.Command {
 tree, a tenant or the defaults. With none of those, print every limit that is set.
 
 A size with a tilde is rounded; --json has the exact figure.`,
-		Example: `  lattice quota show --dir data
-  lattice quota show --dir data --tenant acme --json`,
+		Example: `  lattice quota show
+  lattice quota show --tenant acme --json`,
 		RunE: c.run,
 	}
 	cmd.Flags().BoolVar(&c.asJSON, "json", false, "print one JSON object a line")
@@ -47,7 +44,7 @@ type quotaRow struct {
 func (c *quotaShowCommand) run(cmd *cobra.Command, _ []string) error {
 	if len(c.subjects) > 0 {
 		return c.withSubject(cmd, nil, func(ctx context.Context, l limits) error {
-			rows, err := measure(ctx, c.subjects[0], l, l.Dimensions())
+			rows, err := measure(ctx, c.subjects[0], l, false)
 			if err != nil {
 				return err
 			}
@@ -64,23 +61,24 @@ func (c *quotaShowCommand) run(cmd *cobra.Command, _ []string) error {
 }
 
 // allSubjects returns the defaults, the tenants and then the trees.
-func allSubjects(ctx context.Context, db *lattice.DB) ([]subject, error) {
-	tenants, tenantsErr := db.Tenants(ctx)
+func allSubjects(ctx context.Context, db *client.DB) ([]subject, error) {
+	tenants, tenantsErr := visibleTenants(ctx, db)
 	trees, treesErr := listAllTrees(ctx, db)
-	all := []subject{{scope: scopeDefaults}}
+	var all []subject
+	if db.Identity().Role == client.RoleAdmin {
+		all = append(all, subject{scope: scopeDefaults})
+	}
 	for _, name := range tenants {
 		all = append(all, subject{scopeTenant, name})
 	}
-	for _, l := range trees {
-		if l.aliasOf == "" {
-			all = append(all, subject{scopeTree, l.id})
-		}
+	for _, l := range withoutAliases(trees) {
+		all = append(all, subject{scopeTree, l.id})
 	}
 	return all, cmp.Or(tenantsErr, treesErr)
 }
 
 // measureLimited returns a row for every dimension in the store that has a limit.
-func measureLimited(ctx context.Context, db *lattice.DB) ([]quotaRow, error) {
+func measureLimited(ctx context.Context, db *client.DB) ([]quotaRow, error) {
 	subjects, err := allSubjects(ctx, db)
 	if err != nil {
 		return nil, err
@@ -91,11 +89,7 @@ func measureLimited(ctx context.Context, db *lattice.DB) ([]quotaRow, error) {
 		if err != nil {
 			return nil, err
 		}
-		limited := slices.DeleteFunc(l.Dimensions(), func(d lattice.Dimension) bool {
-			limit, advisory := l.Limit(d)
-			return min(limit, advisory) == lattice.Unlimited
-		})
-		rows, err := measure(ctx, who, l, limited)
+		rows, err := measure(ctx, who, l, true)
 		if err != nil {
 			return nil, err
 		}
@@ -109,13 +103,18 @@ type metered interface {
 	Usage(ctx context.Context) (lattice.Usage, error)
 }
 
-// measure returns a row for each of some dimensions. It asks for the usage only if it
-// must, since that may read every key. A rate has none: the store has only just opened.
-func measure(ctx context.Context, who subject, l limits, dimensions []lattice.Dimension) (rows []quotaRow, err error) {
+// measure returns a row for each dimension, or for each that has a limit. It asks for the usage only
+// if it must, since that may read every key. A rate has none: the store may have only just opened.
+func measure(ctx context.Context, who subject, l limits, onlyLimited bool) (rows []quotaRow, err error) {
 	var usage lattice.Usage
-	for _, d := range dimensions {
+	for _, d := range l.Dimensions() {
 		row := quotaRow{subject: who, dimension: d}
-		row.limit, row.advisory = l.Limit(d)
+		if row.limit, row.advisory, err = l.Limit(ctx, d); err != nil {
+			return nil, err
+		}
+		if onlyLimited && min(row.limit, row.advisory) == lattice.Unlimited {
+			continue
+		}
 		if m, ok := l.(metered); ok && d != lattice.DimensionOpsPerSecond && d != lattice.DimensionBytesPerSecond {
 			if usage.Quotas == nil {
 				if usage, err = m.Usage(ctx); err != nil {
@@ -130,26 +129,11 @@ func measure(ctx context.Context, who subject, l limits, dimensions []lattice.Di
 }
 
 func (c *quotaShowCommand) print(cmd *cobra.Command, rows []quotaRow) error {
-	out := cmd.OutOrStdout()
-	if c.asJSON {
-		for _, row := range rows {
-			if err := printJSON(out, row.object()); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
-	if len(rows) == 0 {
-		warn(cmd.ErrOrStderr(), "no limits are set")
-		return nil
-	}
-	lines := []string{"SUBJECT\tDIMENSION\tUSED\tLIMIT\tADVISORY\tSTATUS"}
+	t := table[quotaJSON]{header: "SUBJECT DIMENSION USED LIMIT ADVISORY STATUS", ifEmpty: "no limits are set"}
 	for _, row := range rows {
-		lines = append(lines, row.cells())
+		t.add(row.object(), row.cells()...)
 	}
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	_, err := fmt.Fprintln(table, strings.Join(lines, "\n"))
-	return cmp.Or(err, table.Flush())
+	return t.print(cmd, c.asJSON)
 }
 
 func (r quotaRow) object() quotaJSON {
@@ -162,8 +146,7 @@ func (r quotaRow) object() quotaJSON {
 	return quotaJSON{r.scope, r.name, r.dimension.String(), r.used, orNull(r.limit), orNull(r.advisory)}
 }
 
-// cells returns the row's line of the table, with tabs between its columns.
-func (r quotaRow) cells() string {
+func (r quotaRow) cells() []string {
 	who, used, advisory := r.scope, "-", "-"
 	if r.name != "" {
 		who += " " + field(r.name)
@@ -174,7 +157,7 @@ func (r quotaRow) cells() string {
 	if r.advisory != lattice.Unlimited {
 		advisory = spell.Limit(r.dimension, r.advisory)
 	}
-	return strings.Join([]string{who, r.dimension.String(), used, spell.Limit(r.dimension, r.limit), advisory, r.status()}, "\t")
+	return []string{who, r.dimension.String(), used, spell.Limit(r.dimension, r.limit), advisory, r.status()}
 }
 
 func (r quotaRow) status() string {

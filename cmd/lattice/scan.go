@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lattice-kv/lattice"
+	"github.com/lattice-kv/lattice/client"
 )
 
 type scanCommand struct {
@@ -30,8 +31,8 @@ func newScanCommand() *cobra.Command {
 A key or value that is binary, holds control characters or starts with a quote
 is printed as a quoted string with backslash escapes. CRDTs are printed as
 get prints them.`,
-		Example: `  lattice scan --dir data orders --prefix 2026/ --reverse --limit 10
-  lattice scan --dir data orders --count`,
+		Example: `  lattice scan orders --prefix 2026/ --reverse --limit 10
+  lattice scan orders --count`,
 		RunE: c.run,
 	}
 	flags := cmd.Flags()
@@ -51,13 +52,17 @@ func (c *scanCommand) run(cmd *cobra.Command, args []string) error {
 	} else if c.limit < 0 {
 		return usagef("--limit cannot be negative")
 	}
-	return c.withTree(cmd, args[0], func(ctx context.Context, tree *lattice.Tree) error {
+	return c.withTree(cmd, args[0], func(ctx context.Context, tree *client.Tree) error {
+		source, err := c.bulk(tree)
+		if err != nil {
+			return err
+		}
 		out := bufio.NewWriterSize(cmd.OutOrStdout(), 64<<10)
-		return cmp.Or(c.scan(ctx, tree, out), out.Flush())
+		return cmp.Or(c.scan(ctx, source, out), out.Flush())
 	})
 }
 
-func (c *scanCommand) scan(ctx context.Context, tree *lattice.Tree, out io.Writer) error {
+func (c *scanCommand) scan(ctx context.Context, tree bulkTree, out io.Writer) error {
 	var n int64
 	for entry, err := range tree.Scan(ctx, c.keys) {
 		if err != nil {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime/debug"
+	"syscall"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -73,6 +74,8 @@ func serve(cmd *cobra.Command, cfg *config.Config) error {
 	s, err := server.Start(cfg.Config)
 	if errors.Is(err, lattice.ErrInvalid) {
 		return misconfigured{cfg.Locate(err)}
+	} else if errors.Is(err, syscall.EADDRINUSE) {
+		return advised(err, "To listen elsewhere, add --grpc ADDRESS and --http ADDRESS")
 	} else if err != nil {
 		return err
 	}

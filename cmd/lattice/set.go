@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lattice-kv/lattice"
+	"github.com/lattice-kv/lattice/client"
 	"github.com/lattice-kv/lattice/internal/spell"
 )
 
@@ -15,12 +16,12 @@ func newSetCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "set TREE KEY VALUE",
 		Short: "Store a value under a key",
-		Long:  "Store a value under a key, creating the store and the tree if need be.",
-		Example: `  lattice set --dir data users ada "Ada Lovelace"
+		Long:  "Store a value under a key, creating the tree, and with --dir the store, if need be.",
+		Example: `  lattice set users ada "Ada Lovelace"
   lattice set --dir data t/acme/sessions 42 ada --ttl 7d
-  lattice set --dir data -- balances ada -5`,
+  lattice set -- balances ada -5`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return s.withTree(cmd, args[0], func(ctx context.Context, tree *lattice.Tree) error {
+			return s.withTree(cmd, args[0], func(ctx context.Context, tree *client.Tree) error {
 				return tree.Set(ctx, args[1], []byte(args[2]), lattice.TTL(ttl.Duration))
 			})
 		},

@@ -1,44 +1,54 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"syscall"
 
-	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/spf13/cobra"
 
 	"github.com/lattice-kv/lattice"
+	"github.com/lattice-kv/lattice/client"
 )
 
-// store is how a data command reaches its store.
+// store is how a data command reaches its store: always as a client, of a server or of a
+// directory that this process serves to itself.
 type store struct {
+	remote
 	dir    string
-	create bool        // make the store if there is none
-	db     *lattice.DB // while it is open
+	create bool // make what is named if it is not there
+
+	// While it is open:
+	db    *client.DB
+	local *local // nil without --dir
 }
 
-// bind gives cmd the flags that name a store.
+// bind gives cmd the flags that name a store. It must have its others already.
 func (s *store) bind(cmd *cobra.Command) *cobra.Command {
 	cmd.Args = argsAsInUse
-	cmd.Flags().StringVar(&s.dir, "dir", "", "the `DIR` that holds the store (required)")
+	cmd.Flags().StringVar(&s.dir, "dir", "", "open the store in `DIR`, rather than call a server")
+	s.remote.bind(cmd.Flags())
 	cmd.PreRunE = func(*cobra.Command, []string) error {
-		if s.dir == "" {
-			return usagef("missing --dir, the directory that holds the store")
+		switch flags := s.flags(); {
+		case cmd.Flags().Changed("dir") && s.dir == "": // An unset shell variable must not lead to a server.
+			return usagef("--dir is empty")
+		case cmd.Flags().Changed("addr") && s.addr == "":
+			return usagef("--addr is empty")
+		case s.dir != "" && len(flags) > 0:
+			return usagef("%s is for a server, and --dir opens a store without one", flags[0])
 		}
 		return nil
 	}
+	s.completeNames(cmd)
 	return cmd
 }
 
 // A lookup takes from a store the handles that a command needs, and changes nothing.
 // It fails only for a mistake in the command line, such as a name that cannot be.
-type lookup func(*lattice.DB) error
+type lookup func(*client.DB) error
 
-func (find lookup) in(db *lattice.DB) error {
+func (find lookup) in(db *client.DB) error {
 	if find == nil {
 		return nil
 	}
@@ -48,39 +58,32 @@ func (find lookup) in(db *lattice.DB) error {
 	return nil
 }
 
-// open opens the store. If there is none, find is first tried on a blank one in
-// memory: only an open store can check a name, and a mistake must leave nothing behind.
-func (s *store) open(find lookup) (*lattice.DB, error) {
-	db, err := lattice.Open(s.dir, &lattice.Options{MustExist: true})
-	if !errors.Is(err, fs.ErrNotExist) || errors.Is(err, lattice.ErrCorrupt) {
-		return db, err
+func (s *store) open(ctx context.Context, find lookup) (closeStore func() error, err error) {
+	if s.dir == "" {
+		s.db, err = s.dial(ctx)
+		return s.db.Close, s.adviseOnReach(err)
 	}
-	blank, err := lattice.Open("blank", &lattice.Options{FS: vfs.NewMem(), MemoryBudget: lattice.MinMemoryBudget})
-	if err != nil {
-		return nil, err
+	if s.local, err = openLocal(ctx, s.dir, s.create, find); err != nil {
+		return nil, s.adviseOnReach(err)
 	}
-	if err := cmp.Or(find.in(blank), blank.Close()); err != nil {
-		return nil, err
-	}
-	if !s.create {
-		return nil, fmt.Errorf("no store in %s; set, import, tree create, tenant create and quota set make one", s.dir)
-	}
-	return lattice.Open(s.dir, nil)
+	s.db = s.local.client
+	return s.local.close, nil
 }
 
 // withDB opens the store, calls find unless it is nil, calls use with a context
 // that Ctrl-C ends, and closes the store.
-func (s *store) withDB(cmd *cobra.Command, find lookup, use func(context.Context) error) (err error) {
+func (s *store) withDB(cmd *cobra.Command, find lookup, use func(context.Context) error) error {
 	ctx, stop := interruptible(cmd.Context())
 	defer stop()
 
-	if s.db, err = s.open(find); err != nil {
+	closeStore, err := s.open(ctx, find)
+	if err != nil {
 		return err
 	}
 	if err = find.in(s.db); err == nil {
 		err = s.adviseOnCap(use(ctx))
 	}
-	closeErr := s.db.Close()
+	closeErr := closeStore()
 	switch {
 	case closeErr == nil:
 		return err
@@ -91,17 +94,17 @@ func (s *store) withDB(cmd *cobra.Command, find lookup, use func(context.Context
 }
 
 // withTree is withDB for a command on one tree, which may be t/TENANT/NAME.
-func (s *store) withTree(cmd *cobra.Command, id string, use func(context.Context, *lattice.Tree) error) error {
-	var tree *lattice.Tree
+func (s *store) withTree(cmd *cobra.Command, id string, use func(context.Context, *client.Tree) error) error {
+	var tree *client.Tree
 	return s.withDB(cmd,
-		func(db *lattice.DB) (err error) { tree, err = findTree(db, id); return err },
-		func(ctx context.Context) error { return s.adviseOnPause(use(ctx, tree), id) })
+		func(db *client.DB) (err error) { tree, err = findTree(db, id); return err },
+		func(ctx context.Context) error { return s.adviseOnPause(use(ctx, tree), tree.Name()) })
 }
 
 // withName is withTree for a command on a tree's name, rather than on what that leads to.
 func (s *store) withName(cmd *cobra.Command, id string, use func(context.Context, namespace, string) error) error {
-	return s.withTree(cmd, id, func(ctx context.Context, _ *lattice.Tree) error {
-		tenant, name := lattice.SplitID(id)
+	return s.withTree(cmd, id, func(ctx context.Context, tree *client.Tree) error {
+		tenant, name := lattice.SplitID(tree.Name())
 		names, err := namespaceOf(s.db, tenant)
 		if err != nil {
 			return err
@@ -112,10 +115,10 @@ func (s *store) withName(cmd *cobra.Command, id string, use func(context.Context
 
 // withTenant is withDB for a command on one tenant. Unless the command is one that
 // creates, the tenant must exist, so that a misspelt name does not pass for success.
-func (s *store) withTenant(cmd *cobra.Command, name string, use func(context.Context, *lattice.Tenant) error) error {
-	var tenant *lattice.Tenant
+func (s *store) withTenant(cmd *cobra.Command, name string, use func(context.Context, *client.Tenant) error) error {
+	var tenant *client.Tenant
 	return s.withDB(cmd,
-		func(db *lattice.DB) (err error) { tenant, err = db.Tenant(name); return err },
+		func(db *client.DB) (err error) { tenant, err = db.Tenant(name); return err },
 		func(ctx context.Context) error {
 			if err := s.requireTenant(ctx, name); err != nil {
 				return err

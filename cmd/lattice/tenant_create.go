@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/lattice-kv/lattice"
+	"github.com/lattice-kv/lattice/client"
 )
 
 func newTenantCreateCommand() *cobra.Command {
@@ -15,10 +15,10 @@ func newTenantCreateCommand() *cobra.Command {
 		Short: "Create a tenant, if it is not there",
 		Long: `Create a tenant, if it is not there. It starts with the limits that
 "quota set --defaults" gave. Other commands take its trees as t/TENANT/NAME.`,
-		Example: `  lattice tenant create --dir data acme
-  lattice set --dir data t/acme/orders 1 pending`,
+		Example: `  lattice tenant create acme
+  lattice set t/acme/orders 1 pending`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return s.withTenant(cmd, args[0], func(ctx context.Context, tenant *lattice.Tenant) error {
+			return s.withTenant(cmd, args[0], func(ctx context.Context, tenant *client.Tenant) error {
 				return tenant.Create(ctx)
 			})
 		},

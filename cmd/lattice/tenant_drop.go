@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/lattice-kv/lattice"
+	"github.com/lattice-kv/lattice/client"
 )
 
 func newTenantDropCommand() *cobra.Command {
@@ -15,7 +15,7 @@ func newTenantDropCommand() *cobra.Command {
 		Short: "Remove a tenant with its trees, aliases and limits, if it is there",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return s.withDB(cmd,
-				func(db *lattice.DB) error { _, err := db.Tenant(args[0]); return err },
+				func(db *client.DB) error { _, err := db.Tenant(args[0]); return err },
 				func(ctx context.Context) error { return s.db.DropTenant(ctx, args[0]) })
 		},
 	})

@@ -23,11 +23,15 @@ func newTenantListCommand() *cobra.Command {
 					if err != nil {
 						return err
 					}
+					paused, err := tenant.Paused(ctx)
+					if err != nil {
+						return err
+					}
 					text := field(name)
-					if tenant.Paused() {
+					if paused {
 						text += "\tpaused"
 					}
-					if err := printLine(cmd.OutOrStdout(), asJSON, tenantJSON{name, tenant.Paused()}, text); err != nil {
+					if err := printLine(cmd.OutOrStdout(), asJSON, tenantJSON{name, paused}, text); err != nil {
 						return err
 					}
 				}

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/lattice-kv/lattice"
+	"github.com/lattice-kv/lattice/client"
 )
 
 func newTenantPauseCommand() *cobra.Command {
@@ -14,7 +14,7 @@ func newTenantPauseCommand() *cobra.Command {
 		Use:   "pause TENANT",
 		Short: "Refuse a tenant's sets and deletes, and let its reads carry on",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return s.withTenant(cmd, args[0], func(ctx context.Context, tenant *lattice.Tenant) error {
+			return s.withTenant(cmd, args[0], func(ctx context.Context, tenant *client.Tenant) error {
 				return tenant.Pause(ctx)
 			})
 		},

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/lattice-kv/lattice"
+	"github.com/lattice-kv/lattice/client"
 )
 
 func newTenantResumeCommand() *cobra.Command {
@@ -14,7 +14,7 @@ func newTenantResumeCommand() *cobra.Command {
 		Use:   "resume TENANT",
 		Short: "End a tenant's pause",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return s.withTenant(cmd, args[0], func(ctx context.Context, tenant *lattice.Tenant) error {
+			return s.withTenant(cmd, args[0], func(ctx context.Context, tenant *client.Tenant) error {
 				return tenant.Resume(ctx)
 			})
 		},

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -16,21 +17,23 @@ func newTreeAliasCommand() *cobra.Command {
 		Short: "Make a name lead to a tree",
 		Long: `Make a name lead to a tree. An alias that exists is swapped in one step. The
 alias and the tree must belong to the same tenant, or both to none.`,
-		Example: `  lattice tree alias --dir data users users-v2
-  lattice tree alias --dir data t/acme/orders t/acme/orders-2027`,
+		Example: `  lattice tree alias users users-v2
+  lattice tree alias t/acme/orders t/acme/orders-2027`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			alias, id := args[0], args[1]
-			tenant, tree := lattice.SplitID(id)
-			if own, _ := lattice.SplitID(alias); own != tenant {
-				return fmt.Errorf("%w: alias %q and tree %q must belong to the same tenant, or both to none", lattice.ErrInvalid, alias, id)
-			}
-			return s.withName(cmd, alias, func(ctx context.Context, names namespace, name string) error {
+			return s.withName(cmd, args[0], func(ctx context.Context, names namespace, name string) error {
+				// The names that a tenant's token gives need not have its tenant.
+				own := s.db.Identity().Tenant
+				aliasTenant, _ := lattice.SplitID(args[0])
+				tenant, tree := lattice.SplitID(args[1])
+				if tenant = cmp.Or(tenant, own); tenant != cmp.Or(aliasTenant, own) {
+					return usagef("alias %q and tree %q must belong to the same tenant, or both to none", args[0], args[1])
+				}
 				if err := names.SetAlias(ctx, name, tree); err != nil {
 					return err
 				}
-				exists, err := hasTree(ctx, s.db, id)
+				exists, err := hasTree(ctx, s.db, joinID(tenant, tree))
 				if err == nil && !exists {
-					warn(cmd.ErrOrStderr(), fmt.Sprintf("there is no tree %q yet, so %q reads as empty", id, alias))
+					warn(cmd.ErrOrStderr(), fmt.Sprintf("there is no tree %q yet, so %q reads as empty", args[1], args[0]))
 				}
 				return err
 			})

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/lattice-kv/lattice"
+	"github.com/lattice-kv/lattice/client"
 	"github.com/lattice-kv/lattice/internal/spell"
 )
 
@@ -15,10 +15,10 @@ func newTreeCreateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "create TREE",
 		Short: "Create a tree, if it is not there",
-		Example: `  lattice tree create --dir data sessions --ttl 7d
-  lattice tree create --dir data t/acme/orders`,
+		Example: `  lattice tree create sessions --ttl 7d
+  lattice tree create t/acme/orders`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return s.withTree(cmd, args[0], func(ctx context.Context, tree *lattice.Tree) error {
+			return s.withTree(cmd, args[0], func(ctx context.Context, tree *client.Tree) error {
 				if ttl.Duration == 0 {
 					return tree.Create(ctx)
 				}

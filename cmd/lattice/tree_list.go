@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/lattice-kv/lattice"
+	"github.com/lattice-kv/lattice/client"
 )
 
 type treeListCommand struct {
@@ -33,18 +33,18 @@ its tree.`,
 
 func (c *treeListCommand) run(cmd *cobra.Command, _ []string) error {
 	if cmd.Flags().Changed("tenant") {
-		return c.withTenant(cmd, c.tenant, func(ctx context.Context, _ *lattice.Tenant) error {
+		return c.withTenant(cmd, c.tenant, func(ctx context.Context, _ *client.Tenant) error {
 			trees, err := listTrees(ctx, c.db, c.tenant)
-			return cmp.Or(err, c.print(cmd.OutOrStdout(), trees))
+			return cmp.Or(err, c.print(ctx, cmd.OutOrStdout(), trees))
 		})
 	}
 	return c.withDB(cmd, nil, func(ctx context.Context) error {
 		trees, err := listAllTrees(ctx, c.db)
-		return cmp.Or(err, c.print(cmd.OutOrStdout(), trees))
+		return cmp.Or(err, c.print(ctx, cmd.OutOrStdout(), trees))
 	})
 }
 
-func (c *treeListCommand) print(out io.Writer, trees []listing) error {
+func (c *treeListCommand) print(ctx context.Context, out io.Writer, trees []listing) error {
 	for _, l := range trees {
 		tree, err := c.db.TreeByID(l.id)
 		if err != nil {
@@ -54,7 +54,14 @@ func (c *treeListCommand) print(out io.Writer, trees []listing) error {
 		if l.aliasOf != "" {
 			text += "\t-> " + field(l.aliasOf)
 		}
-		object := treeJSON{Name: l.id, Tenant: l.tenant, AliasOf: l.aliasOf, DefaultTTLSeconds: tree.DefaultTTL().Seconds()}
+		object := treeJSON{Name: l.id, Tenant: l.tenant, AliasOf: l.aliasOf}
+		if c.asJSON { // Text does not show it, and it costs a call.
+			ttl, err := tree.DefaultTTL(ctx)
+			if err != nil {
+				return err
+			}
+			object.DefaultTTLSeconds = ttl.Seconds()
+		}
 		if err := printLine(out, c.asJSON, object, text); err != nil {
 			return err
 		}

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/lattice-kv/lattice"
+	"github.com/lattice-kv/lattice/client"
 	"github.com/lattice-kv/lattice/internal/spell"
 )
 
@@ -23,8 +23,8 @@ func newTreeTTLCommand() *cobra.Command {
 
 Later writes get it unless they have their own. Keys that are there already keep
 the expiry that they have.`,
-		Example: `  lattice tree ttl --dir data sessions 7d
-  lattice tree ttl --dir data sessions never`,
+		Example: `  lattice tree ttl sessions 7d
+  lattice tree ttl sessions never`,
 		RunE: c.run,
 	}
 	cmd.Flags().BoolVar(&c.asJSON, "json", false, "print the TTL as a JSON object")
@@ -38,8 +38,8 @@ func (c *treeTTLCommand) run(cmd *cobra.Command, args []string) error {
 			return usagef("TTL %q: %w", args[1], err)
 		}
 	}
-	return c.withTree(cmd, args[0], func(ctx context.Context, tree *lattice.Tree) error {
-		if err := c.requireTree(ctx, args[0]); err != nil {
+	return c.withTree(cmd, args[0], func(ctx context.Context, tree *client.Tree) error {
+		if err := c.requireTree(ctx, tree.Name()); err != nil {
 			return err
 		}
 		if change.Duration != 0 {
@@ -47,7 +47,11 @@ func (c *treeTTLCommand) run(cmd *cobra.Command, args []string) error {
 				return err
 			}
 		}
-		ttl, object := tree.DefaultTTL(), ttlJSON{Tree: args[0]}
+		ttl, err := tree.DefaultTTL(ctx)
+		if err != nil {
+			return err
+		}
+		object := ttlJSON{Tree: args[0]}
 		if ttl != 0 {
 			object.DefaultTTLSeconds = new(ttl.Seconds())
 		}
