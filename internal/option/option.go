@@ -130,7 +130,7 @@ func (l List) Reword(err error, say func(o *Option, want string) error) error {
 	if !ok {
 		return err
 	}
-	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+	if joined, ok := errors.AsType[several](err); ok {
 		var errs []error
 		for _, err := range joined.Unwrap() {
 			errs = append(errs, l.Reword(err, say))
@@ -143,4 +143,10 @@ func (l List) Reword(err error, say func(o *Option, want string) error) error {
 		}
 	}
 	return err
+}
+
+// several is what errors.Join returns.
+type several interface {
+	error
+	Unwrap() []error
 }
