@@ -227,7 +227,7 @@ func (p *webReply) fails(status int, reason string, parts ...string) *webReply {
 	return p.must((wait > 0) == helps && strings.Contains(p.body, "retry_after_seconds") == helps, "a hint only if waiting can help")
 }
 
-func (p *webReply) invalid(parts ...string) *webReply {
+func (p *webReply) invalid(parts ...string) {
 	p.t.Helper()
-	return p.fails(400, "INVALID", parts...)
+	p.fails(400, "INVALID", parts...)
 }

@@ -117,12 +117,13 @@ func (b *body) read(ctx context.Context, from io.Reader, size int64, f format, t
 		b.until(deadline)
 		data = append(make([]byte, 0, room), data...)
 		n, err := io.ReadFull(from, data[len(data):room])
+		ended := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) // Read rewords one that is cut short.
 		switch data = data[:len(data)+n]; {
-		case err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF): // Read has reworded a real one.
+		case err != nil && !ended:
 			return nil, err
 		case int64(len(data)) > f.limit:
 			return nil, fmt.Errorf("%w: %s has more than the limit of %d bytes", lattice.ErrTooLarge, f.name, f.limit)
-		case err != nil || size >= 0:
+		case ended || size >= 0:
 			return data, nil
 		}
 		left = time.Until(deadline)
