@@ -77,8 +77,11 @@ func (t TLS) load() (*tls.Config, error) {
 	if t == (TLS{}) {
 		return nil, nil
 	}
-	if t.Cert == "" || t.Key == "" {
-		return nil, fmt.Errorf("%w: TLS needs both a certificate and a key", lattice.ErrInvalid)
+	if t.Key == "" {
+		return nil, &fault.OptionError{Of: "Config", Field: "TLS.Cert", Want: "given with its key"}
+	}
+	if t.Cert == "" {
+		return nil, &fault.OptionError{Of: "Config", Field: "TLS.Key", Want: "given with its certificate"}
 	}
 	certificate, err := tls.LoadX509KeyPair(t.Cert, t.Key)
 	if err != nil {

@@ -72,11 +72,12 @@ func serve(cmd *cobra.Command, cfg *config.Config) error {
 		return err
 	}
 	s, err := server.Start(cfg.Config)
-	if errors.Is(err, lattice.ErrInvalid) {
+	switch {
+	case errors.Is(err, lattice.ErrInvalid):
 		return misconfigured{cfg.Locate(err)}
-	} else if errors.Is(err, syscall.EADDRINUSE) {
+	case errors.Is(err, syscall.EADDRINUSE):
 		return advised(err, "To listen elsewhere, add --grpc ADDRESS and --http ADDRESS")
-	} else if err != nil {
+	case err != nil:
 		return err
 	}
 	if os.Getenv("GOMEMLIMIT") == "" {
