@@ -159,16 +159,16 @@ func act(receiver any, name string, args ...any) error {
 func treeOf(n names, name string) tree { return must(via[tree](n, "Tree", name)) }
 
 // both runs a test against the library and against the client, each with a tree named a.
-func both(t *testing.T, test func(t *testing.T, s *site, db store, a tree)) {
+func both(t *testing.T, test func(s *site, db store, a tree)) {
 	t.Helper()
 	t.Run("library", func(t *testing.T) {
 		s := serve(t)
-		test(t, s, s.DB(), treeOf(s.DB(), "a"))
+		test(s, s.DB(), treeOf(s.DB(), "a"))
 	})
 	t.Run("client", func(t *testing.T) {
 		s := serve(t)
 		db := dial(t, s.GRPCAddr(), nil)
-		test(t, s, db, treeOf(db, "a"))
+		test(s, db, treeOf(db, "a"))
 	})
 }
 

@@ -26,13 +26,14 @@ var noRetries = &client.Options{RetryBudget: lattice.Off}
 // A site is a server on a disk of its own.
 type site struct {
 	*server.Server
+	t    *testing.T
 	cfg  server.Config
 	disk *latticetest.Disk
 }
 
 func serve(t *testing.T) *site {
 	t.Helper()
-	s := &site{disk: latticetest.NewDisk(vfs.NewMem())}
+	s := &site{t: t, disk: latticetest.NewDisk(vfs.NewMem())}
 	s.cfg = server.Config{Dir: "store", GRPC: anyPort, HTTP: anyPort, Version: "v-test", Store: lattice.Options{
 		FS: s.disk, MemoryBudget: 64 << 20,
 		Saturation: lattice.SaturationOptions{SampleInterval: 5 * time.Millisecond, RecoveryWindow: 10 * time.Millisecond, FlushLatencyThreshold: lattice.Off},

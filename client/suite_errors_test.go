@@ -19,7 +19,8 @@ func refused(t *testing.T, err, want error, waitingHelps bool) {
 }
 
 func TestBadArguments(t *testing.T) {
-	both(t, func(t *testing.T, _ *site, db store, a tree) {
+	both(t, func(s *site, db store, a tree) {
+		t := s.t
 		ctx, long := t.Context(), strings.Repeat("x", lattice.MaxKeySize+1)
 		refused(t, a.Set(ctx, long, nil), lattice.ErrTooLarge, false)
 		refused(t, a.Set(ctx, "k", make([]byte, lattice.MaxValueSize+1)), lattice.ErrTooLarge, false)
@@ -44,7 +45,8 @@ func TestBadArguments(t *testing.T) {
 }
 
 func TestLimits(t *testing.T) {
-	both(t, func(t *testing.T, _ *site, db store, _ tree) {
+	both(t, func(s *site, db store, _ tree) {
+		t := s.t
 		ctx, keys := t.Context(), lattice.DimensionKeys
 		is(t, must(via[limited](db, "TenantDefaults")).SetLimit(ctx, keys, 2), nil)
 		acme := must(via[tenant](db, "Tenant", "acme"))
@@ -80,7 +82,8 @@ func TestLimits(t *testing.T) {
 }
 
 func TestOverrides(t *testing.T) {
-	both(t, func(t *testing.T, _ *site, _ store, a tree) {
+	both(t, func(s *site, _ store, a tree) {
+		t := s.t
 		options := func() lattice.TreeOptions { return must(via[lattice.TreeOptions](a, "Options")) }
 		before := options()
 		edit := func(o *lattice.TreeOptions) { o.Admission.WaitBudget, o.Saturation.RecoveryWindow = lattice.Off, 0 }
@@ -95,7 +98,8 @@ func TestOverrides(t *testing.T) {
 }
 
 func TestPressure(t *testing.T) {
-	both(t, func(t *testing.T, s *site, db store, a tree) {
+	both(t, func(s *site, db store, a tree) {
+		t := s.t
 		ctx, sig, changes := t.Context(), must(via[signal](db, "Signal")), make(chan lattice.Change, 100)
 		is(t, a.Create(ctx), nil)
 		defer sig.Subscribe(func(c lattice.Change) { changes <- c })()
@@ -126,7 +130,8 @@ func TestPressure(t *testing.T) {
 }
 
 func TestCancelledWriteOnItsWayIsUnknown(t *testing.T) {
-	both(t, func(t *testing.T, s *site, _ store, a tree) {
+	both(t, func(s *site, _ store, a tree) {
+		t := s.t
 		is(t, a.Create(t.Context()), nil)
 		ctx, cancel := context.WithCancel(t.Context())
 		hang := s.hang(t)

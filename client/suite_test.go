@@ -15,7 +15,8 @@ import (
 var all lattice.Range
 
 func TestKeys(t *testing.T) {
-	both(t, func(t *testing.T, _ *site, _ store, a tree) {
+	both(t, func(s *site, _ store, a tree) {
+		t := s.t
 		ctx := t.Context()
 		for key, value := range map[string][]byte{"": []byte("empty"), "\xff\x00/": {}, "big": bytes.Repeat([]byte("x"), 5<<20)} {
 			is(t, a.Set(ctx, key, value), nil)
@@ -44,7 +45,8 @@ func TestKeys(t *testing.T) {
 }
 
 func TestConcurrentCallsGetTheirOwnAnswers(t *testing.T) {
-	both(t, func(t *testing.T, _ *site, _ store, a tree) {
+	both(t, func(s *site, _ store, a tree) {
+		t := s.t
 		var callers sync.WaitGroup
 		for i := range 64 {
 			callers.Go(func() {
@@ -62,7 +64,8 @@ func TestConcurrentCallsGetTheirOwnAnswers(t *testing.T) {
 }
 
 func TestConditions(t *testing.T) {
-	both(t, func(t *testing.T, _ *site, db store, a tree) {
+	both(t, func(s *site, db store, a tree) {
+		t := s.t
 		ctx := t.Context()
 		first := must(a.SetIfVersion(ctx, "k", []byte("1"), lattice.Version{}, lattice.RequestID("mine")))
 		equal(t, must(a.SetIfVersion(ctx, "k", []byte("1"), lattice.Version{}, lattice.RequestID("mine"))), first)
@@ -91,7 +94,8 @@ func TestConditions(t *testing.T) {
 }
 
 func TestCRDTs(t *testing.T) {
-	both(t, func(t *testing.T, _ *site, db store, a tree) {
+	both(t, func(s *site, db store, a tree) {
+		t := s.t
 		ctx, of := t.Context(), func(typ string) any { return must(via[any](a, typ, typ)) }
 		counter, set, fields, register, multi := of("Counter"), of("ORSet"), of("Map"), of("Register"), of("MultiRegister")
 		equal(t, must(via[int64](counter, "Value")), 0)
@@ -130,7 +134,8 @@ func TestCRDTs(t *testing.T) {
 }
 
 func TestNames(t *testing.T) {
-	both(t, func(t *testing.T, _ *site, db store, _ tree) {
+	both(t, func(s *site, db store, _ tree) {
+		t := s.t
 		ctx, acme := t.Context(), must(via[tenant](db, "Tenant", "acme"))
 		is(t, acme.Create(ctx), nil)
 		for prefix, n := range map[string]names{"": db, "t/acme/": acme} {
@@ -153,7 +158,8 @@ func TestNames(t *testing.T) {
 }
 
 func TestSnapshots(t *testing.T) {
-	both(t, func(t *testing.T, _ *site, db store, _ tree) {
+	both(t, func(s *site, db store, _ tree) {
+		t := s.t
 		for _, n := range []names{db, must(via[tenant](db, "Tenant", "acme"))} {
 			ctx, x := t.Context(), treeOf(n, "x")
 			is(t, x.SetMany(ctx, entries("k")), nil)
@@ -172,7 +178,8 @@ func TestSnapshots(t *testing.T) {
 }
 
 func TestFeed(t *testing.T) {
-	both(t, func(t *testing.T, _ *site, db store, a tree) {
+	both(t, func(s *site, db store, a tree) {
+		t := s.t
 		ctx := t.Context()
 		is(t, db.SetAlias(ctx, "now", "a"), nil)
 		c := must(via[cursor](treeOf(db, "now"), "Cursor", "c"))
@@ -200,7 +207,8 @@ func TestFeed(t *testing.T) {
 }
 
 func TestWriter(t *testing.T) {
-	both(t, func(t *testing.T, _ *site, _ store, a tree) {
+	both(t, func(s *site, _ store, a tree) {
+		t := s.t
 		ctx, w, value := t.Context(), must(via[writer](a, "NewWriter")), make([]byte, 1000)
 		for i := range int64(3000) {
 			copy(value, strconv.FormatInt(i, 10))
@@ -231,12 +239,14 @@ func TestWriter(t *testing.T) {
 }
 
 func TestBulk(t *testing.T) {
-	both(t, func(t *testing.T, _ *site, db store, a tree) {
+	both(t, func(s *site, db store, a tree) {
+		t := s.t
 		ctx := t.Context()
 		equal(t, must(a.BulkLoad(ctx, numbered(0, never))), 0)
 		equal(t, must(a.BulkLoad(ctx, numbered(20000, never))), 20000)
 		equal(t, len(must(collect(a.Scan(ctx, all)))), 20000)
-		for range a.Scan(ctx, all) {
+		for _, err := range a.Scan(ctx, all) {
+			is(t, err, nil)
 			break
 		}
 
