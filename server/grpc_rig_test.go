@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/lattice-kv/lattice"
 	pb "github.com/lattice-kv/lattice/api/lattice/v1"
 	"github.com/lattice-kv/lattice/latticetest"
 	"github.com/lattice-kv/lattice/server"
@@ -78,6 +79,32 @@ func (r *grpcRig) until(what string, done func() bool) {
 			r.Fatalf("it never came about that %s", what)
 		}
 	}
+}
+
+// settle waits until the server holds nothing for anybody.
+func (r *grpcRig) settle() {
+	r.Helper()
+	r.until("nothing is held", func() bool {
+		calls, bytes := r.Held()
+		return calls == 0 && bytes == 0
+	})
+}
+
+// shutGate hangs the log until a tree is saturated.
+func (r *grpcRig) shutGate(tree string) *latticetest.Fault {
+	hang := r.hang()
+	go func() { _ = r.set(r.ctx, tree, "stuck", nil) }()
+	r.until("the gate is shut", func() bool {
+		return sure(r.data.GetState(r.ctx, &pb.TreeRequest{Tree: tree})).State == pb.State_STATE_SATURATED
+	})
+	return hang
+}
+
+// hasty returns a configuration under which a hung log soon shuts the gate.
+func hasty() server.Config {
+	return server.Config{Store: lattice.Options{
+		Saturation: lattice.SaturationOptions{SampleInterval: 5 * time.Millisecond, RecoveryWindow: 10 * time.Millisecond, FlushLatencyThreshold: 50 * time.Millisecond, FlushLatencyWindows: 1},
+	}}
 }
 
 // hang stops the log's syncs.

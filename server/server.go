@@ -128,6 +128,9 @@ func (s *Server) serve(run func() error) {
 // DB returns the store, which Shutdown closes.
 func (s *Server) DB() *lattice.DB { return s.db }
 
+// Held returns how many calls count against MaxCalls, and how many bytes against RequestMemory.
+func (s *Server) Held() (calls, bytes int64) { return s.intake.Used() }
+
 // GRPCAddr returns the address that gRPC is served on.
 func (s *Server) GRPCAddr() string { return s.grpcListener.Addr().String() }
 

@@ -5,9 +5,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"sync"
+	"time"
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/interpreter"
 
 	"github.com/lattice-kv/lattice"
@@ -24,13 +26,17 @@ const (
 	maxJSONSize = 1 << 20
 	// Parsed, a value can be fifty times its size. So those larger than this are judged a few at a time.
 	smallValue = 1 << 10
+	// maxTurn is how long one may be, as comparing what has been parsed costs less than it takes.
+	maxTurn = 5 * time.Second
+	// maxRegexSize is in instructions.
+	maxRegexSize = 1000
 )
 
 var celEnvironment = sync.OnceValues(func() (*cel.Env, error) {
 	return cel.NewEnv(
 		cel.Variable("key", cel.StringType), cel.Variable("exists", cel.BoolType),
 		cel.Variable("value", cel.BytesType), cel.Variable("text", cel.StringType), cel.Variable("json", cel.DynType),
-		cel.ParserExpressionSizeLimit(MaxPredicateSize), cel.CrossTypeNumericComparisons(true),
+		cel.ParserExpressionSizeLimit(MaxPredicateSize), cel.RegexProgramSizeLimit(maxRegexSize), cel.CrossTypeNumericComparisons(true),
 	)
 })
 
@@ -49,7 +55,7 @@ func compile(expression string) (cel.Program, error) {
 	if buildsFromVariables(ast) {
 		return nil, fmt.Errorf("%w: a predicate's lists and maps may hold only constants, so it cannot use map or filter", lattice.ErrInvalid)
 	}
-	return env.Program(ast, cel.CostLimit(MaxPredicateCost), cel.CostTracking(bySize{}))
+	return env.Program(ast, cel.CostLimit(MaxPredicateCost), cel.CostTracking(bySize{}), cel.InterruptCheckFrequency(1))
 }
 
 // where makes a call with a predicate in CEL. If that fails for some key, the call ends there.
@@ -61,24 +67,33 @@ func (s *Service) where(ctx context.Context, expression string, call func(contex
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	return cause(ctx, call(ctx, func(key string, current []byte) bool {
-		if len(current) > smallValue {
-			select {
-			case s.judging <- struct{}{}:
-				defer func() { <-s.judging }()
-			case <-ctx.Done():
-				return false
-			}
-		}
-		result, _, err := program.Eval(&subject{key: key, value: current})
+		result, err := s.judge(ctx, program, &subject{key: key, value: current})
 		yes, ok := result.(types.Bool)
 		if err == nil && !ok {
 			err = fmt.Errorf("it gives a %s, and not true or false", result.Type().TypeName())
 		}
-		if err != nil {
+		if err != nil && ctx.Err() == nil {
 			fail(fmt.Errorf("%w: the predicate, on key %.100q: %.200s", lattice.ErrInvalid, key, err.Error()))
 		}
 		return bool(yes)
 	}))
+}
+
+func (s *Service) judge(ctx context.Context, program cel.Program, of *subject) (result ref.Val, err error) {
+	if len(of.value) <= smallValue {
+		result, _, err = program.Eval(of)
+		return result, err
+	}
+	select {
+	case s.judging <- struct{}{}:
+		defer func() { <-s.judging }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	ctx, stop := context.WithTimeout(ctx, maxTurn)
+	defer stop()
+	result, _, err = program.ContextEval(ctx, of)
+	return result, err
 }
 
 // A subject is the variables of a predicate. CEL's interface makes them any.

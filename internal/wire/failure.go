@@ -40,7 +40,7 @@ func Failure(err error) *pb.Failure {
 	} else if e, ok := errors.AsType[*lattice.MismatchError](cause); ok {
 		tree, f.Mismatch = e.Tree, &pb.Failure_Mismatch{Key: []byte(e.Key), Current: Version(e.Current)}
 	}
-	_, f.Tree = lattice.SplitID(tree)
+	_, f.Tree = lattice.SplitID(strings.ToValidUTF8(tree, "\uFFFD"))
 	return f
 }
 
