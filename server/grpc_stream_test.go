@@ -19,7 +19,6 @@ import (
 	"github.com/lattice-kv/lattice/server"
 )
 
-
 // grpcWrites returns a request to set the keys numbered [from, to).
 func grpcWrites(tree string, from, to int, value []byte) *pb.WriteRequest {
 	r := &pb.WriteRequest{Tree: tree}

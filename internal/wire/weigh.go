@@ -11,8 +11,9 @@ import (
 	"github.com/lattice-kv/lattice"
 )
 
-// MaxFrame is the size of the largest message of calls. A larger call is made by itself.
-const MaxFrame = 1 << 20
+// MaxFrame is the size of the largest message of calls, which has room for a value of 1 MiB. A larger
+// call is made by itself.
+const MaxFrame = 1<<20 + 64<<10
 
 // ElementBytes is the memory that an entry, an op or a key of a request takes besides its bytes,
 // once it has been decoded and converted.

@@ -73,7 +73,7 @@ func TestErrorsSurviveTheWire(t *testing.T) {
 }
 
 func TestEnumsAgreeWithTheLibrary(t *testing.T) {
-	spell := strings.NewReplacer("-", "_", " ", "_")
+	spell := strings.NewReplacer("plain value", "bytes", "multi-value", "multi", "-", "_", " ", "_")
 	agree := func(prefix string, names map[int32]string, from int32, library func(int32) string) {
 		for n := from; int(n) < len(names); n++ {
 			if got := prefix + strings.ToUpper(spell.Replace(library(n))); got != names[n] && got != names[n]+"_BUDGET" {
