@@ -72,6 +72,7 @@ func (r *grpcRig) everyWay(ctx context.Context, m protoreflect.MethodDescriptor,
 
 // closedRig returns a server that needs tokens, and an admin's.
 func closedRig(t *testing.T) (*grpcRig, *pb.Token) {
+	t.Helper()
 	cfg := server.Config{Store: lattice.Options{FS: vfs.NewMem()}}
 	first := newGRPCRig(t, cfg)
 	admin := first.token(pb.Role_ROLE_ADMIN, "")

@@ -25,6 +25,8 @@ import (
 	"github.com/lattice-kv/lattice/server"
 )
 
+var acmeSubject = &pb.Subject{Is: &pb.Subject_Tenant{Tenant: "acme"}}
+
 // A grpcRow is what a row of the table of errors must look like on the wire.
 type grpcRow struct {
 	code  codes.Code
@@ -48,11 +50,11 @@ func grpcRows() map[string]grpcRow {
 			return errOf(r.data.Set(ctx, &pb.SetRequest{Tree: "a", Options: &pb.WriteOptions{NoWait: true}}))
 		}},
 		"RATE_LIMITED": {codes.ResourceExhausted, true, `ops-per-second \d+ 1`, func(r *grpcRig, ctx context.Context) error {
-			r.limit(tenantSubject("acme"), pb.Dimension_DIMENSION_OPS_PER_SECOND, 1)
+			r.limit(acmeSubject, pb.Dimension_DIMENSION_OPS_PER_SECOND, 1)
 			return r.repeat(func() error { return r.set(ctx, "a", "k", nil) })
 		}},
 		"QUOTA_EXCEEDED": {codes.ResourceExhausted, false, "keys 1 1", func(r *grpcRig, ctx context.Context) error {
-			r.limit(tenantSubject("acme"), pb.Dimension_DIMENSION_KEYS, 1)
+			r.limit(acmeSubject, pb.Dimension_DIMENSION_KEYS, 1)
 			r.ok(r.set(ctx, "a", "k", nil))
 			return r.set(ctx, "a", "l", nil)
 		}},
@@ -229,10 +231,10 @@ func TestStockClientObeysThePushback(t *testing.T) {
 		"initialBackoff": "3600s", "maxBackoff": "3600s", "backoffMultiplier": 1, "retryableStatusCodes": ["RESOURCE_EXHAUSTED"]}}]}`)))
 	refused := func(s *pb.Subject, d pb.Dimension) int64 { return sure(r.admin.GetUsage(r.ctx, s)).Quotas[d-1].Refused }
 
-	r.limit(tenantSubject("acme"), pb.Dimension_DIMENSION_BYTES_PER_SECOND, 1<<20)
+	r.limit(acmeSubject, pb.Dimension_DIMENSION_BYTES_PER_SECOND, 1<<20)
 	r.until("a write has been refused", func() bool {
 		r.ok(r.set(r.ctx, "t/acme/a", "k", make([]byte, 128<<10)))
-		return refused(tenantSubject("acme"), pb.Dimension_DIMENSION_BYTES_PER_SECOND) > 0
+		return refused(acmeSubject, pb.Dimension_DIMENSION_BYTES_PER_SECOND) > 0
 	})
 
 	r.limit(treeSubject("full"), pb.Dimension_DIMENSION_KEYS, 0)

@@ -124,8 +124,6 @@ func (r *grpcRig) limit(s *pb.Subject, d pb.Dimension, n int64) {
 
 func treeSubject(name string) *pb.Subject { return &pb.Subject{Is: &pb.Subject_Tree{Tree: name}} }
 
-func tenantSubject(name string) *pb.Subject { return &pb.Subject{Is: &pb.Subject_Tenant{Tenant: name}} }
-
 func (r *grpcRig) token(role pb.Role, tenant string) *pb.Token {
 	return sure(r.admin.CreateToken(r.ctx, &pb.Token{Role: role, Tenant: tenant}))
 }

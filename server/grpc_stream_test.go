@@ -67,7 +67,8 @@ func TestWriteStreamAcknowledgesExactlyAtACap(t *testing.T) {
 	r := newGRPCRig(t, server.Config{})
 	r.limit(treeSubject("a"), pb.Dimension_DIMENSION_KEYS, 137)
 	s := sure(r.data.Write(r.ctx))
-	for i := 0; i < 500 && s.Send(grpcWrites("a", i, i+50, nil)) == nil; i += 50 {
+	for i := 0; i < 500; i += 50 {
+		_ = s.Send(grpcWrites("a", i, i+50, nil)) // Recv says why.
 	}
 	last, err := endOf(s)
 	r.want("QUOTA_EXCEEDED", err)

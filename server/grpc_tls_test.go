@@ -28,6 +28,7 @@ import (
 
 // selfSigned makes a certificate for 127.0.0.1.
 func selfSigned(t *testing.T) (server.TLS, *x509.CertPool) {
+	t.Helper()
 	key := sure(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
 	template := &x509.Certificate{SerialNumber: big.NewInt(1), NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{{127, 0, 0, 1}}}
 	der := sure(x509.CreateCertificate(rand.Reader, template, template, &key.PublicKey, key))

@@ -17,13 +17,13 @@ import (
 type request struct {
 	hold   *Hold
 	cancel context.CancelFunc
-	done   chan error // nil unless it has begun to wait
+	done   chan bool // nil unless it has begun to wait
 }
 
 func (r *request) await(ctx context.Context, n int64) {
 	ctx, r.cancel = context.WithCancel(ctx)
-	r.done = make(chan error, 1)
-	go func() { r.done <- r.hold.Await(ctx, n) }()
+	r.done = make(chan bool, 1)
+	go func() { r.done <- r.hold.Await(ctx, n) == nil }()
 	synctest.Wait()
 }
 
@@ -101,9 +101,9 @@ func checkBooks(t *rapid.T, in *Intake, requests []*request) {
 func TestFloodLeavesRoomForOthers(t *testing.T) {
 	in := New(1000, 100<<20)
 	flood := func(party Party) {
-		for in.Enter(party) == nil {
-		}
-		for in.Hold(party).Try(1<<20) == nil {
+		for more := true; more; {
+			entered, held := in.Enter(party), in.Hold(party).Try(1<<20)
+			more = entered == nil || held == nil
 		}
 	}
 	served := func(party Party) {
