@@ -76,7 +76,7 @@ func runChild(encoded string) error {
 	if !ok {
 		return fmt.Errorf("%s: unknown task %q", jobVariable, c.Task)
 	}
-	limit := c.Scale.Load + c.Scale.Overload + c.Scale.Settle + 10*c.Scale.Read + hangAllowance
+	limit := c.Scale.Load + 2*c.Scale.Overload + c.Scale.Settle + 10*c.Scale.Read + hangAllowance
 	time.AfterFunc(limit, func() { log.Fatalf("%s: still running after %v", c.job, limit) })
 	if err := run(&c); err != nil {
 		return err

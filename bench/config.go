@@ -68,6 +68,7 @@ type config struct {
 	loads         []float64 // ascending
 	quotaRows     []probeRow
 	modelRows     []probeRow
+	serverRows    []probeRow
 	chart         string
 	dir           string
 	profileDir    string
@@ -77,15 +78,15 @@ type config struct {
 func parseFlags(args []string) (config, error) {
 	var cfg config
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
-	work := choose(flags, "work", []string{workSet, workLoad, workRead, workMixed, workLarge, workOpen, workOverload, workQuota, workModel})
-	engines := choose(flags, "engines", engineNames)
+	work := choose(flags, "work", []string{workSet, workLoad, workRead, workMixed, workLarge, workOpen, workOverload, workQuota, workModel, workServer})
+	engines := choose(flags, "engines", append(engineNames, etcdName, valkeyName))
 	keys := choose(flags, "keys", []string{randomKeys, textKeys})
 	values := choose(flags, "values", []string{"100B", "1KiB", "64KiB"})
 	valueBytes := map[string]int{"100B": 100, "1KiB": kib, "64KiB": 64 * kib}
 	disks := chooseFrom(flags, "disks", diskModels, func(m diskModel) string { return m.Name })
 	loads := chooseFrom(flags, "loads", []float64{lightLoad, 1, 2, heavyLoad}, func(x float64) string { return fmt.Sprint(x) })
-	rows := chooseFrom(flags, "rows", append(quotaRows(), modelRows()...), func(r probeRow) string { return r.name })
-	flags.Lookup("rows").Usage += " in the quota and model work"
+	rows := chooseFrom(flags, "rows", slices.Concat(quotaRows(), modelRows(), serverRows()), func(r probeRow) string { return r.name })
+	flags.Lookup("rows").Usage += " in the quota, model and server work"
 	overload := flags.Duration("overload-time", 0, fmt.Sprintf("length of each overload case (default %v)", fullScale.Overload))
 	load := flags.Duration("load", 0, fmt.Sprintf("length of the sustained load (default %v)", fullScale.Load))
 	phase := flags.Duration("time", 0, fmt.Sprintf("length of each Set, read and mixed phase (default %v, %v, %v)",
@@ -112,6 +113,11 @@ func parseFlags(args []string) (config, error) {
 	cfg.work, cfg.engines = work.chosen, engines.chosen
 	cfg.disks, cfg.loads = disks(), slices.Sorted(slices.Values(loads()))
 	cfg.quotaRows, cfg.modelRows = among(rows(), quotaRows()), among(rows(), modelRows())
+	if cfg.serverRows = among(rows(), serverRows()); tasks[taskServe] == nil {
+		if cfg.serverRows = nil; len(cfg.work) == 1 && cfg.work[0] == workServer {
+			return config{}, errors.New("-work server needs go run -tags server")
+		}
+	}
 	for _, k := range keys.chosen {
 		for _, v := range values.chosen {
 			cfg.shapes = append(cfg.shapes, shape{Keys: k, ValueBytes: valueBytes[v]})

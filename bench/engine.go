@@ -13,6 +13,8 @@ const (
 	pebbleTunedName   = "pebble-tuned"
 	badgerName        = "badger"
 	boltName          = "bbolt"
+	etcdName          = "etcd"
+	valkeyName        = "valkey"
 	bareSyncName      = "write+fdatasync" // not an engine: the disk's own rate
 )
 

@@ -8,6 +8,7 @@
 //	go run . -work overload -disks 16MB -loads 1,10 -overload-time 10s -chart overload.svg
 //	go run . -work quota -rows cap-new-set,held-64 -rounds 1 -cpuprofile profiles
 //	go run . -work model -rows cas-hot,transfer-spread,bulk -rounds 1
+//	go run -tags server . -work server   # needs valkey-server on the PATH
 package main
 
 import (
@@ -44,7 +45,7 @@ func runParent(args []string) error {
 	if len(cases) == 0 {
 		return errors.New("none of the chosen -work has the chosen -engines and -rows")
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	ctx, stop := interruptible()
 	defer stop()
 
 	var results results
@@ -65,6 +66,10 @@ func runParent(args []string) error {
 		}
 	}
 	return errors.Join(append(failures, results.publish(cfg))...)
+}
+
+func interruptible() (context.Context, context.CancelFunc) {
+	return signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 }
 
 // results is everything measured so far.
@@ -100,6 +105,9 @@ func (r *results) publish(cfg config) error {
 	}
 	if r.probes.has(cfg.modelRows) {
 		fmt.Print(r.probes.markdown(cfg.modelRows), modelLegend(cfg.scale))
+	}
+	if r.probes.has(cfg.serverRows) {
+		fmt.Print(r.probes.markdown(cfg.serverRows), serverLegend(cfg.scale))
 	}
 	if cfg.chart == "" {
 		return nil

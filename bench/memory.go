@@ -16,6 +16,9 @@ const (
 	peakRSS    = "VmHWM:"
 )
 
+// watched is the process whose memory is read: this one, unless it has started a server.
+var watched = "self"
+
 const rssInterval = 50 * time.Millisecond
 
 // reportMemory reports one of this process's memory figures in MiB.
@@ -28,14 +31,14 @@ func (c *child) reportMemory(m metric, field string) error {
 }
 
 func readMemory(field string) (mebibytes float64, err error) {
-	status, err := os.ReadFile("/proc/self/status")
+	status, err := os.ReadFile("/proc/" + watched + "/status")
 	if err != nil {
 		return 0, err
 	}
 	_, rest, _ := strings.Cut(string(status), field)
 	var kibibytes float64
 	if _, err := fmt.Sscan(rest, &kibibytes); err != nil {
-		return 0, fmt.Errorf("reading %s from /proc/self/status: %w", field, err)
+		return 0, fmt.Errorf("reading %s of process %s: %w", field, watched, err)
 	}
 	return kibibytes * kib / mib, nil
 }

@@ -17,6 +17,7 @@ const (
 	workOverload = "overload"
 	workQuota    = "quota"
 	workModel    = "model"
+	workServer   = "server"
 )
 
 // task names what one child process does.
@@ -65,6 +66,12 @@ const (
 	taskBulk           task = "bulk"
 	taskBulkThird      task = "bulk-third"
 	taskBulkKiB        task = "bulk-1KiB"
+
+	taskServe       task = "serve"
+	taskRemoteSet   task = "remote-set"
+	taskRemoteGet   task = "remote-get"
+	taskRemoteBatch task = "remote-batch"
+	taskRemoteFlood task = "remote-flood"
 )
 
 // job is everything a child process is told.
@@ -82,8 +89,10 @@ type job struct {
 	Load     float64 // as a multiple of Capacity; zero in a closed loop
 	Capacity float64 // calls per second, as an earlier case measured it
 
-	// Only in the quota and model cases.
+	// Only in the quota, model and server cases.
 	Setup setup
+	// Serves is the task that a server is for.
+	Serves task
 }
 
 func (j job) isOverload() bool { return j.Disk != diskModel{} }
@@ -126,6 +135,7 @@ func plan(cfg config) []benchCase {
 	selected := func(names ...string) []string {
 		return slices.DeleteFunc(names, func(name string) bool { return !slices.Contains(cfg.engines, name) })
 	}
+	embedded := selected(slices.Clone(engineNames)...)
 	onlyLattice, fullEngines := selected(latticeName), selected(latticeName, pebbleDefaultName, pebbleTunedName)
 
 	for _, work := range cfg.work {
@@ -135,13 +145,13 @@ func plan(cfg config) []benchCase {
 				for range cfg.scale.Rounds {
 					add([]string{bareSyncName}, s, 1, taskBareSync)
 					for _, writers := range []int{1, 64, 512} {
-						add(cfg.engines, s, writers, taskSet)
+						add(embedded, s, writers, taskSet)
 					}
 				}
 			}
 		case workLoad:
 			for _, s := range cfg.shapes {
-				add(cfg.engines, s, batchCallers, taskLoad)
+				add(embedded, s, batchCallers, taskLoad)
 			}
 		case workRead:
 			for _, s := range cfg.shapes {
@@ -165,6 +175,8 @@ func plan(cfg config) []benchCase {
 			cases = append(cases, planProbes(cfg, cfg.quotaRows)...)
 		case workModel:
 			cases = append(cases, planProbes(cfg, cfg.modelRows)...)
+		case workServer:
+			cases = append(cases, planProbes(cfg, cfg.serverRows)...)
 		}
 	}
 	return cases
@@ -211,7 +223,7 @@ func planProbes(cfg config, rows []probeRow) (cases []benchCase) {
 	slices.SortStableFunc(probes, func(a, b probe) int { return cmp.Compare(a.task, b.task) })
 	for round := range cfg.scale.Rounds {
 		for _, p := range probes {
-			if round == 0 || p.task != taskStall && p.task != taskTenants { // those two are long
+			if round == 0 || p.task != taskStall && p.task != taskTenants && p.task != taskRemoteFlood { // those are long
 				cases = append(cases, benchCase{{
 					Task: p.task, Engine: p.engine, Setup: p.setup, Shape: smallEntries, Callers: batchCallers,
 					Scale: cfg.scale, ProfileDir: cfg.profileDir,

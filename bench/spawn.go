@@ -37,20 +37,29 @@ func runCase(ctx context.Context, root string, c benchCase, record func(job, fig
 	return nil
 }
 
-// spawn runs j in a child and records its figures as they arrive.
-func spawn(ctx context.Context, j job, record func(job, figure)) error {
+// childCommand returns the command of a process that carries out j, and dies with this one.
+func childCommand(ctx context.Context, j job) (*exec.Cmd, error) {
 	self, err := os.Executable()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	encoded, err := json.Marshal(j)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	cmd := exec.CommandContext(ctx, self)
 	cmd.Env = append(os.Environ(), jobVariable+"="+string(encoded))
 	cmd.Stderr = os.Stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	return cmd, nil
+}
+
+// spawn runs j in a child and records its figures as they arrive.
+func spawn(ctx context.Context, j job, record func(job, figure)) error {
+	cmd, err := childCommand(ctx, j)
+	if err != nil {
+		return err
+	}
 	stdout, err := cmd.StdoutPipe()
 	if err != nil {
 		return err
