@@ -89,6 +89,7 @@ func serveLattice(c *child) (*remote, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.TuneProcess()
 	return &remote{GRPC: s.GRPCAddr(), HTTP: s.HTTPAddr()}, nil
 }
 

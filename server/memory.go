@@ -2,14 +2,22 @@ package server
 
 import (
 	"cmp"
+	"os"
+	"runtime/debug"
 
 	"github.com/lattice-kv/lattice"
 )
 
-// HeapLimit returns a limit for [runtime/debug.SetMemoryLimit] in a process that only serves. With
-// the default RequestMemory, it is twice the MemoryBudget plus 64 MiB, less room for what is not on
-// Go's heap: the cache and the program.
-func (s *Server) HeapLimit() int64 {
+// TuneProcess sets up Go's garbage collector for a process that only serves, unless GOMEMLIMIT is
+// set. With the default RequestMemory, the heap's limit is twice the MemoryBudget plus 64 MiB, less
+// room for the cache and the program. Below that it collects less often, unless GOGC is set.
+func (s *Server) TuneProcess() {
+	if os.Getenv("GOMEMLIMIT") != "" {
+		return
+	}
 	budget := cmp.Or(s.cfg.Store.MemoryBudget, lattice.DefaultMemoryBudget)
-	return budget + budget/8 + s.cfg.RequestMemory + 40<<20
+	debug.SetMemoryLimit(budget + budget/8 + s.cfg.RequestMemory + 40<<20)
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(400)
+	}
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -80,9 +79,7 @@ func serve(cmd *cobra.Command, cfg *config.Config) error {
 	case err != nil:
 		return err
 	}
-	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(s.HeapLimit())
-	}
+	s.TuneProcess()
 	log.Info("serving", "grpc", s.GRPCAddr(), "http", s.HTTPAddr(), "dir", dir, "tls", cfg.TLS.Cert != "", "version", cfg.Version)
 	defer context.AfterFunc(ctx, func() { log.Info("draining") })()
 	if err := s.Wait(ctx); err != nil {

@@ -77,14 +77,6 @@ func hasList(message protoreflect.MessageDescriptor) bool {
 	return false
 }
 
-// Unmarshal decodes a request, and drops the fields that it does not know.
-func Unmarshal(encoded []byte, into proto.Message) error {
-	if err := (proto.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(encoded, into); err != nil {
-		return fmt.Errorf("%w: the request cannot be decoded: %w", lattice.ErrInvalid, err)
-	}
-	return nil
-}
-
 // TreeOf returns the tree that an encoded request is for, if it begins with one as most do.
 func TreeOf(encoded []byte) string {
 	if number, kind, n := protowire.ConsumeTag(encoded); number == 1 && kind == protowire.BytesType {
