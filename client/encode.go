@@ -1,6 +1,7 @@
 package client
 
 import (
+	"google.golang.org/grpc/mem"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 )
@@ -25,4 +26,21 @@ func appendElement(list []byte, element proto.Message) []byte {
 func withList[Request proto.Message](request Request, list []byte) Request {
 	request.ProtoReflect().SetUnknown(list)
 	return request
+}
+
+// A codec is gRPC's without its pool, which would clear 1 MiB for any message over 32 KiB.
+type codec struct{}
+
+func (codec) Name() string { return "proto" }
+
+func (codec) Marshal(v any) (mem.BufferSlice, error) {
+	encoded, err := proto.Marshal(v.(proto.Message))
+	return mem.BufferSlice{mem.SliceBuffer(encoded)}, err
+}
+
+func (codec) Unmarshal(data mem.BufferSlice, v any) error {
+	if len(data) == 1 {
+		return proto.Unmarshal(data[0].ReadOnlyData(), v.(proto.Message))
+	}
+	return proto.Unmarshal(data.Materialize(), v.(proto.Message))
 }
