@@ -35,7 +35,7 @@ const (
 	repeatable
 	// An identified one is repeatable if it has a request id.
 	identified
-	// An unrepeatable one would give another answer the second time.
+	// An unrepeatable one would give another answer the second time, or has nothing to stop a late first.
 	unrepeatable
 )
 
@@ -70,9 +70,10 @@ func do[T any, Reply message[T]](ctx context.Context, s scope, c call) (Reply, e
 	return reply, nil
 }
 
-// arrange makes a repeatable call that has no result.
+// arrange makes a call that has no result. It is not repeated: were the second attempt to succeed,
+// the first might still arrive, and undo what the caller did next.
 func (s scope) arrange(ctx context.Context, method string, request proto.Message) error {
-	return s.db.do(ctx, s, &call{method: method, request: request, effect: repeatable}, &pb.Done{})
+	return s.db.do(ctx, s, &call{method: method, request: request, effect: unrepeatable}, &pb.Done{})
 }
 
 // A writeRequest is one that has options.
@@ -103,6 +104,9 @@ func (db *DB) do(ctx context.Context, s scope, c *call, reply proto.Message) err
 	for now := began; ; now = time.Now() {
 		err := db.attemptInTurn(ctx, s, c, reply, now, turnBy)
 		if err == nil {
+			if got, ok := reply.(*pb.GetOrSetResponse); ok && got.Found {
+				return r.doubt // Like a mismatch, this leaves no record of the id.
+			}
 			return nil
 		}
 		if err := r.await(ctx, db, err); err != nil {

@@ -11,8 +11,10 @@ const (
 	// A Throttled tree is paced by the server too, and still needs enough writes to share a sync.
 	throttledWindow = 32
 	minWindow       = 4
-	// maxWindow is where a window that has grown stops being a limit.
-	maxWindow = 4096
+	// maxWindow is that of a tree under no pressure. More writes would only wait in the server.
+	maxWindow = 1024
+	// queuedWindows is how many windows of writes may wait ahead of one that has a deadline.
+	queuedWindows = 4
 	// cutInterval keeps the replies to one burst from each shrinking the window.
 	cutInterval = 50 * time.Millisecond
 	// maxPause bounds a shared pause, since a hint may be long only for a write that is large.
@@ -25,7 +27,7 @@ const (
 type pace struct {
 	state    lattice.State
 	inFlight int
-	window   int // how many may be; zero is any number
+	window   int // how many may be; zero is maxWindow
 	heard    time.Time
 	cut      time.Time // when the window last shrank
 	resume   time.Time // the end of a pause
@@ -38,7 +40,12 @@ func (p *pace) wear(now time.Time) {
 	}
 }
 
-func (p *pace) hasRoom() bool { return p.window == 0 || p.inFlight < p.window }
+func (p *pace) hasRoom() bool { return p.inFlight < cmp.Or(p.window, maxWindow) }
+
+// hopeless reports whether a write behind so many others is better refused than left to wait.
+func (p *pace) hopeless(waiting int) bool {
+	return waiting >= queuedWindows*max(cmp.Or(p.window, maxWindow), throttledWindow)
+}
 
 // idle reports whether there is nothing to remember.
 func (p *pace) idle() bool { return p.state == lattice.Healthy && p.inFlight == 0 && p.window == 0 }

@@ -97,13 +97,13 @@ func TestRetries(t *testing.T) {
 	}
 
 	r := retries{doubt: lost}
-	for _, last := range []error{errGate, lattice.ErrPaused, lattice.ErrInvalid, context.Canceled} {
+	for _, last := range []error{errGate, lattice.ErrPaused, lattice.ErrInvalid, context.Canceled, &lattice.MismatchError{}} {
 		if err := r.verdict(last); !errors.Is(err, lattice.ErrOutcomeUnknown) || lattice.IsRefusal(err) || errors.Is(err, lattice.ErrSaturated) {
 			t.Errorf("after a lost answer, %v became %v", last, err)
 		}
 	}
-	if err := r.verdict(&lattice.MismatchError{}); errors.Is(err, lattice.ErrOutcomeUnknown) {
-		t.Errorf("a mismatch became %v", err)
+	if err := r.verdict(&lattice.MismatchError{}); errors.Is(err, lattice.ErrVersionMismatch) {
+		t.Errorf("a mismatch after a lost answer is told as one: %v", err)
 	}
 }
 

@@ -72,6 +72,9 @@ func (p *pacer) enter(ctx context.Context, tree string, now, by time.Time) error
 func (p *pacer) queueLocked(ctx context.Context, tree string, l *lane, since, by time.Time) error {
 	// Like the library, it would sooner refuse than let a deadline pass.
 	if deadline, ok := ctx.Deadline(); ok && deadline.Before(by) {
+		if l.hopeless(l.waiting.Len()) {
+			return crowdedOut(tree, 0)
+		}
 		by = deadline.Add(-deadline.Sub(since) / 10)
 	}
 	turn := make(chan struct{})
@@ -88,7 +91,10 @@ func (p *pacer) queueLocked(ctx context.Context, tree string, l *lane, since, by
 	if l.waiting.Remove(place); err != nil {
 		return err
 	}
-	waited := time.Since(since)
+	return crowdedOut(tree, time.Since(since))
+}
+
+func crowdedOut(tree string, waited time.Duration) error {
 	return &lattice.SaturatedError{
 		Tree: tree, Source: lattice.SourceQueue, Cause: lattice.CauseAdmissionDepth,
 		Waited: waited, InQueue: waited, RetryAfter: jitter(maxPause),

@@ -58,11 +58,11 @@ func (r *retries) backOff() time.Duration {
 
 func jitter(most time.Duration) time.Duration { return most/2 + rand.N(most/2) }
 
-// verdict returns the call's error, given its last. Only a mismatch settles an earlier doubt: the
-// server judges conditions once it has found that the request's id has no outcome.
+// verdict returns the call's error, given its last. No failure settles an earlier doubt, not even a
+// mismatch: it leaves no record of the request's id, so the first attempt may yet arrive and succeed.
 func (r *retries) verdict(err error) error {
 	switch {
-	case r.doubt == nil || errors.Is(err, lattice.ErrOutcomeUnknown) || errors.Is(err, lattice.ErrVersionMismatch):
+	case r.doubt == nil || errors.Is(err, lattice.ErrOutcomeUnknown):
 		return err
 	case errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded):
 		return fmt.Errorf("%w; then: %w", r.doubt, err)

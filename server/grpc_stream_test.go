@@ -40,6 +40,32 @@ func (r *grpcRig) still(count func() int64) (n int64) {
 	return n
 }
 
+func TestStreamKeepsToItsTree(t *testing.T) {
+	r := newGRPCRig(t, server.Config{})
+	s := sure(r.data.Write(r.ctx))
+	r.ok(s.Send(grpcWrites("a", 0, 2, nil)))
+	r.ok(s.Send(grpcWrites("b", 2, 3, nil)))
+	_, err := endOf(s)
+	r.want("INVALID", err)
+
+	load := sure(r.data.BulkLoad(r.ctx))
+	r.ok(load.Send(&pb.BulkLoadRequest{Tree: "c", Entries: []*pb.Entry{{Key: []byte("1")}}}))
+	r.ok(load.Send(&pb.BulkLoadRequest{Tree: "b", Entries: []*pb.Entry{{Key: []byte("2")}}}))
+	r.want("INVALID", errOf(load.CloseAndRecv()))
+	sure(r.data.Get(r.ctx, &pb.GetRequest{Tree: "a", Key: []byte("000001")}))
+	r.want("NOT_FOUND", errOf(r.data.Get(r.ctx, &pb.GetRequest{Tree: "a", Key: []byte("000002")})))
+}
+
+func TestHealthWatchersCannotHoldEveryConnection(t *testing.T) {
+	r := newGRPCRig(t, server.Config{MaxConnections: 4})
+	r.ok(r.set(r.ctx, "a", "k", nil))
+	for range 6 {
+		watch := sure(healthpb.NewHealthClient(r.dial()).Watch(r.ctx, &healthpb.HealthCheckRequest{}))
+		sure(watch.Recv())
+	}
+	sure(pb.NewDataClient(r.dial()).Get(r.ctx, &pb.GetRequest{Tree: "a", Key: []byte("k")}))
+}
+
 func TestWriteStreamStopsReadingAtAShutGate(t *testing.T) {
 	cfg := hasty()
 	cfg.Store.Admission = lattice.AdmissionOptions{WaitBudget: time.Millisecond}

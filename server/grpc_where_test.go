@@ -51,6 +51,10 @@ func TestFailedPredicateWritesNothing(t *testing.T) {
 		`key == "1" || json.s` + strings.Repeat(" + json.s", 100) + ` != ""`: "cost limit",
 		`key == "1" || json.l` + strings.Repeat(" + json.l", 100) + ` != []`: "cost limit",
 		`[json].map(x, [x, x]).map(x, [x, x]) != []`:                         "only constants",
+		`[1]` + strings.Repeat(".map(x, {x: x})", 60) + ` != []`:             "only constants",
+		`key == "1" || text.matches("[ab]{900}c")`:                           "cost limit",
+		`text.matches("[ab]{900}[ab]{900}")`:                                 "instructions",
+		`text.matches(key)`:                                                  "a constant",
 		`key != "3" || json == null`:                                         "json is for",
 	} {
 		for _, err := range []error{

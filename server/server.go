@@ -61,7 +61,9 @@ func Start(cfg Config) (_ *Server, err error) {
 		return nil, err
 	}
 	s.grpc = rpc.New(rpc.Config{Service: s.service, Intake: s.intake, TLS: s.tls, BodyTimeout: s.cfg.BodyTimeout})
-	s.serve(func() error { return s.grpc.Serve(rpc.Listener{Listener: s.grpcListener}) })
+	s.serve(func() error {
+		return s.grpc.Serve(rpc.Listener{Listener: s.grpcListener, MaxStrangers: (s.cfg.MaxConnections + 1) / 2})
+	})
 	s.serveHTTP()
 	s.shutdown = sync.OnceValue(s.stop)
 	return s, nil

@@ -67,8 +67,9 @@ type pool struct {
 
 func (p *pool) fits(party Party, n int64) bool {
 	free := p.limit - p.used - n
-	return free >= 0 && p.byParty[party.whole()] <= tenantShare*free &&
-		(party == party.whole() || p.byParty[party] <= laneShare*free)
+	// The first unit is not counted, so that a pool of one can be used.
+	within := func(party Party, share int64) bool { return p.byParty[party]+n-1 <= share*free }
+	return free >= 0 && within(party.whole(), tenantShare) && (party == party.whole() || within(party, laneShare))
 }
 
 func (p *pool) add(party Party, n int64) {

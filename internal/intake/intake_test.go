@@ -124,10 +124,24 @@ func TestFloodLeavesRoomForOthers(t *testing.T) {
 	served(Party{Tenant: "quiet", Lane: "a"})
 }
 
+func TestOneRequestCannotTakeThePool(t *testing.T) {
+	const limit = 1 << 20
+	for n := int64(limit / 2); n <= limit; n += limit / 16 {
+		in := New(1, limit)
+		if err := in.Hold(Party{Tenant: "loud", Lane: "a"}).Take(t.Context(), n); err != nil {
+			t.Fatal(err)
+		}
+		if !in.bytes.fits(Party{Tenant: "quiet", Lane: "a"}, limit/8) {
+			t.Errorf("a request of %d left no room", n)
+		}
+	}
+}
+
 func TestTakeIsRefusedInTimeToSaySo(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		in, party := New(1, 1<<20), Party{Lane: "a"}
 		in.Hold(party).Force(1 << 20)
+		in.Hold(party).Force(1 << 19)
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 		err := in.Hold(party).Take(ctx, 1<<19)

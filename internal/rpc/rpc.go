@@ -105,6 +105,7 @@ func (s *stream) admit(ctx context.Context) (err error) {
 	if s.caller, err = s.server.cfg.Service.Authenticate(authorization); err != nil {
 		return err
 	}
+	connOf(ctx).known()
 	return s.enter(s.server.cfg.Intake, s.caller.Tenant)
 }
 

@@ -66,21 +66,24 @@ func write(ctx context.Context, c *Caller, s Stream) (err error) {
 	defer fail(nil)
 
 	var (
+		tree   *lattice.Tree
 		w      *lattice.Writer
+		sent   int64
 		acking sync.WaitGroup
 		held   backlog
+		named  string
 		large  int64 // the number of the last large write
 	)
 	defer held.settle(math.MaxInt64)
 	for r, failure := range requests[pb.WriteRequest](reading, s, func(release func()) { held.until(large, release) }) {
 		if err = failure; w == nil && err == nil {
-			var tree *lattice.Tree
 			if tree, err = c.tree(r.Tree); err != nil {
 				return err
 			}
-			w = tree.NewWriter()
-			acking.Go(func() { fail(acknowledge(ctx, tree, w, s, &held)) })
+			named, w = r.Tree, tree.NewWriter()
+			acking.Go(func() { fail(acknowledge(ctx, tree, w, s, &held, &sent)) })
 		}
+		err = cmp.Or(err, sameTree(named, r.GetTree()))
 		for i := 0; i < len(r.GetWrites()) && err == nil; i++ {
 			var number int64
 			if number, err = take(reading, w, r.Writes[i]); err == nil && isLarge(r.Writes[i]) {
@@ -96,8 +99,18 @@ func write(ctx context.Context, c *Caller, s Stream) (err error) {
 	}
 	// What has been taken is still written. A failure in that concerns an earlier write.
 	err = cmp.Or(w.Close(ctx), err)
-	acking.Wait()
+	if acking.Wait(); w.Durable() > sent {
+		err = cmp.Or(err, s.Send(counted(tree, w.Durable())))
+	}
 	return err
+}
+
+// sameTree refuses a later request of a stream that names another tree than the first did.
+func sameTree(first, later string) error {
+	if later != "" && later != first {
+		return fmt.Errorf("%w: the stream writes to %q, and a later request names %.100q", lattice.ErrInvalid, first, later)
+	}
+	return nil
 }
 
 func take(ctx context.Context, w *lattice.Writer, write *pb.WriteRequest_Write) (number int64, _ error) {
@@ -112,12 +125,12 @@ func take(ctx context.Context, w *lattice.Writer, write *pb.WriteRequest_Write) 
 }
 
 // acknowledge sends each advance of a writer, and returns why there will be no more.
-func acknowledge(ctx context.Context, tree *lattice.Tree, w *lattice.Writer, s Stream, held *backlog) (err error) {
-	for sent := int64(0); err == nil; {
-		if err = w.Wait(ctx, sent+1); err == nil {
-			sent = w.Durable()
-			held.settle(sent)
-			err = s.Send(counted(tree, sent))
+func acknowledge(ctx context.Context, tree *lattice.Tree, w *lattice.Writer, s Stream, held *backlog, sent *int64) (err error) {
+	for err == nil {
+		if err = w.Wait(ctx, *sent+1); err == nil {
+			*sent = w.Durable()
+			held.settle(*sent)
+			err = s.Send(counted(tree, *sent))
 		}
 	}
 	return err
@@ -141,7 +154,10 @@ func bulkLoad(ctx context.Context, c *Caller, s Stream) error {
 	}
 	loaded, err := tree.BulkLoad(ctx, func(yield func(lattice.Entry, error) bool) {
 		var err error
-		for ; more && err == nil; r, err, more = next() {
+		for named := r.Tree; more && err == nil; r, err, more = next() {
+			if err = sameTree(named, r.Tree); err != nil {
+				break
+			}
 			for _, e := range r.Entries {
 				if !yield(wire.FromEntry(e), nil) {
 					return

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/overloads"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/interpreter"
@@ -36,7 +37,7 @@ var celEnvironment = sync.OnceValues(func() (*cel.Env, error) {
 	return cel.NewEnv(
 		cel.Variable("key", cel.StringType), cel.Variable("exists", cel.BoolType),
 		cel.Variable("value", cel.BytesType), cel.Variable("text", cel.StringType), cel.Variable("json", cel.DynType),
-		cel.ParserExpressionSizeLimit(MaxPredicateSize), cel.RegexProgramSizeLimit(maxRegexSize), cel.CrossTypeNumericComparisons(true),
+		cel.ParserExpressionSizeLimit(MaxPredicateSize), cel.CrossTypeNumericComparisons(true),
 	)
 })
 
@@ -45,17 +46,26 @@ func compile(expression string) (cel.Program, error) {
 	if err != nil {
 		return nil, err
 	}
-	ast, issues := env.Compile(expression)
+	ast, issues := env.Parse(expression)
+	if issues.Err() == nil {
+		// The types of such an expression can double too, so it must not reach the checker.
+		if buildsFromVariables(ast) {
+			return nil, fmt.Errorf("%w: a predicate's lists and maps may hold only constants, so it cannot use map or filter", lattice.ErrInvalid)
+		}
+		ast, issues = env.Check(ast)
+	}
 	if issues.Err() != nil {
 		return nil, fmt.Errorf("%w: the predicate: %w", lattice.ErrInvalid, issues.Err())
 	}
 	if t := ast.OutputType(); t != cel.BoolType && t != cel.DynType {
 		return nil, fmt.Errorf("%w: the predicate gives a %v, and not true or false", lattice.ErrInvalid, t)
 	}
-	if buildsFromVariables(ast) {
-		return nil, fmt.Errorf("%w: a predicate's lists and maps may hold only constants, so it cannot use map or filter", lattice.ErrInvalid)
+	prices, err := pricesFor(ast)
+	if err != nil {
+		return nil, fmt.Errorf("%w: the predicate: %w", lattice.ErrInvalid, err)
 	}
-	return env.Program(ast, cel.CostLimit(MaxPredicateCost), cel.CostTracking(bySize{}), cel.InterruptCheckFrequency(1))
+	return env.Program(ast, cel.CostLimit(MaxPredicateCost), cel.CostTracking(prices), cel.InterruptCheckFrequency(1),
+		cel.OptimizeRegex(&interpreter.RegexOptimization{Function: overloads.Matches, RegexIndex: 1, Factory: prices.matcher}))
 }
 
 // where makes a call with a predicate in CEL. If that fails for some key, the call ends there.
