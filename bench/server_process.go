@@ -71,13 +71,12 @@ func serve(c *child) error {
 		return err
 	}
 	ctx, stop := interruptible()
-	defer stop()
 	err = c.profile(fmt.Sprint("server ", c.Serves), func() error {
 		err := json.NewEncoder(os.Stdout).Encode(r)
 		<-ctx.Done()
 		return err
 	})
-	if err == nil {
+	if stop(); err == nil {
 		os.Exit(0)
 	}
 	return err

@@ -12,9 +12,9 @@ const (
 	throttledWindow = 32
 	minWindow       = 4
 	// maxWindow is that of a tree under no pressure. More writes would only wait in the server.
-	maxWindow = 1024
+	maxWindow = 256
 	// queuedWindows is how many windows of writes may wait ahead of one that has a deadline.
-	queuedWindows = 4
+	queuedWindows = 2
 	// cutInterval keeps the replies to one burst from each shrinking the window.
 	cutInterval = 50 * time.Millisecond
 	// maxPause bounds a shared pause, since a hint may be long only for a write that is large.

@@ -14,14 +14,14 @@ import (
 var errGate = &lattice.SaturatedError{Source: lattice.SourceGate, RetryAfter: 100 * time.Millisecond}
 
 func TestWindow(t *testing.T) {
-	now, p := time.Now(), pace{inFlight: 1000}
+	now, p := time.Now(), pace{inFlight: 200}
 	for i, step := range []struct {
 		after  time.Duration
 		state  lattice.State
 		window int
 	}{
-		{0, lattice.Healthy, 0}, {0, lattice.Throttled, 500}, {0, lattice.Throttled, 500},
-		{cutInterval, lattice.Saturated, 250}, {0, lattice.Healthy, 251},
+		{0, lattice.Healthy, 0}, {0, lattice.Throttled, 100}, {0, lattice.Throttled, 100},
+		{cutInterval, lattice.Saturated, 50}, {0, lattice.Healthy, 51},
 	} {
 		now = now.Add(step.after)
 		if p.accepted(step.state, now); p.window != step.window {
@@ -34,6 +34,23 @@ func TestWindow(t *testing.T) {
 	if p.window != 0 {
 		t.Errorf("a tree that has recovered has a window of %d", p.window)
 	}
+}
+
+func TestWriteWithADeadlineDoesNotJoinALongQueue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var p pacer
+		p.init(nil)
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		enter := func() error { return p.enter(ctx, "a", time.Now(), time.Now().Add(time.Hour)) }
+		for range (1 + queuedWindows) * maxWindow {
+			go enter() //nolint:errcheck // They end with the context.
+		}
+		synctest.Wait()
+		if e, ok := errors.AsType[*lattice.SaturatedError](enter()); !ok || e.Waited != 0 {
+			t.Errorf("it got %v", e)
+		}
+	})
 }
 
 func TestFloodIsPaced(t *testing.T) {
