@@ -1,8 +1,10 @@
 package server_test
 
 import (
+	"bytes"
 	"context"
 	"io"
+	"math/rand/v2"
 	"testing"
 	"time"
 
@@ -188,12 +190,15 @@ func endOf[T any](s interface{ Recv() (*T, error) }) (last *T, _ error) {
 func TestGRPCSetAndGet(t *testing.T) {
 	r := newGRPCRig(t, server.Config{})
 	for _, size := range []int{0, 1, 100 << 10, 3 << 20} {
-		r.ok(r.set(r.ctx, "a", "k", make([]byte, size)))
+		value := make([]byte, size)
+		_, _ = rand.NewChaCha8([32]byte{}).Read(value)
+		r.ok(r.set(r.ctx, "a", "k", value))
 		get, shared := &pb.GetRequest{Tree: "a", Key: []byte("k")}, new(pb.GetResponse)
 		alone := sure(r.data.Get(r.ctx, get))
 		r.ok(proto.Unmarshal(sure(r.multiplexed(r.ctx, "Get", get)).Response, shared))
-		if len(alone.Entry.Value) != size || !proto.Equal(alone, shared) {
-			t.Errorf("%d bytes came back as %d and %d", size, len(alone.Entry.Value), len(shared.GetEntry().GetValue()))
+		// The replies' states may differ: a large write throttles its tree for a moment.
+		if !bytes.Equal(alone.Entry.Value, value) || !proto.Equal(alone.Entry, shared.Entry) {
+			t.Errorf("%d bytes came back changed, as %d and %d", size, len(alone.Entry.Value), len(shared.GetEntry().GetValue()))
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"unicode/utf8"
 
 	"go.uber.org/goleak"
 
@@ -20,6 +21,22 @@ func TestCancelStopsEveryCall(t *testing.T) {
 	defer cancel()
 	if err := Run(ctx, io.Discard, Options{Duration: time.Minute}); !errors.Is(err, context.DeadlineExceeded) {
 		t.Error(err)
+	}
+}
+
+// A starved machine gives long intervals, slow calls and much memory.
+func TestLinesKeepTheirWidth(t *testing.T) {
+	width := func(memory uint64, latency time.Duration, batches int64) int {
+		var out strings.Builder
+		in := interval{phase: recovery, length: time.Millisecond, memory: memory, busy: tally{offered: batches, accepted: batches, refused: batches}}
+		in.quiet.record(nil, latency)
+		(&screen{out: &out}).line(in)
+		return utf8.RuneCountInString(out.String())
+	}
+	for _, memory := range []uint64{999e6, 9996e5, 1100e6, 12e9} {
+		if got, want := width(memory, 30*time.Second, 500), width(90e6, time.Millisecond, 1); got != want {
+			t.Errorf("with %d bytes a line is %d wide, not %d", memory, got, want)
+		}
 	}
 }
 

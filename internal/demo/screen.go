@@ -6,6 +6,8 @@ import (
 	"math"
 	"strings"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/lattice-kv/lattice"
 )
 
@@ -117,5 +119,5 @@ func memory(bytes uint64) string {
 	if bytes == 0 {
 		return "-"
 	}
-	return fmt.Sprintf("%d MB", bytes/1e6)
+	return humanize.Bytes(bytes - bytes%1e6) // Rounded up, it could be a wider "1000 MB".
 }
