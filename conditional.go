@@ -51,7 +51,7 @@ func (t *Tree) GetOrSet(ctx context.Context, key string, value []byte, opts ...W
 			if !errors.Is(err, ErrVersionMismatch) {
 				return outcome, err
 			}
-			if e, err := t.current(key); err != nil || e.Clock != 0 {
+			if e, err := t.current(key); err != nil || e.Clock() != 0 {
 				actual, found = e.Value, true
 				return outcome, cmp.Or(err, wantPlain(&e))
 			}

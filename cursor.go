@@ -177,7 +177,7 @@ func (c *Cursor) batch(tree string, b feed.Batch) Batch {
 	for i, op := range b.Ops {
 		mutations[i] = Mutation{Kind: MutationKind(op.Kind), Key: op.Key, Value: op.Value, Type: op.Type}
 		if op.Kind == batch.Set || op.Kind == batch.Patch {
-			mutations[i].Version = db.version(cmp.Or(op.Clock, b.Place.After))
+			mutations[i].Version = db.version(op.Stamp(b.Place.After).Clock())
 		}
 		if op.Deadline != 0 {
 			mutations[i].TTL = db.timeLeft(op.Deadline)

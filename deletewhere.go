@@ -29,7 +29,7 @@ func (t *Tree) deleteWhere(ctx context.Context, r Range, p test, o WriteOption) 
 		if yes, err := t.ask(ctx, p, e); !yes {
 			return batch.Op{}, err
 		}
-		return batch.Op{Kind: batch.Delete, Key: e.Key, Clock: e.Clock}, nil
+		return batch.Op{Kind: batch.Delete, Key: e.Key, Clock: e.Clock()}, nil
 	}
 	j.write = func(ops []batch.Op) error {
 		return t.contend(o, func() (err error) {
@@ -48,7 +48,7 @@ func (j *job) deleteUnchanged(ctx context.Context, ops []batch.Op) (again []batc
 			e  store.Entry
 			op batch.Op
 		)
-		if e, err = j.tree.current(ops[number(result)].Key); err == nil && e.Clock != 0 {
+		if e, err = j.tree.current(ops[number(result)].Key); err == nil && e.Clock() != 0 {
 			op, err = j.pick(&e)
 		}
 		if op.Kind != batch.Skip {
@@ -71,7 +71,7 @@ func (unchanged) Edit(s *decide.Scene) error {
 	for i := range s.Ops {
 		op := &s.Ops[i]
 		switch e, found := s.Get(op.Key); {
-		case e.Clock == op.Clock:
+		case e.Clock() == op.Clock:
 			made++
 		case found:
 			s.Result = binary.LittleEndian.AppendUint64(s.Result, uint64(i))

@@ -16,7 +16,7 @@ const (
 	MaxBatchSize    = valid.MaxBatchSize    // 32 MiB; the keys and values of one SetMany
 	MaxBatchEntries = valid.MaxBatchEntries // 1,000,000
 	MaxBatchDeltas  = 100_000
-	MaxBatchTrees   = 256
+	MaxBatchTrees   = batch.MaxRank
 	MaxNameSize     = valid.MaxNameSize // 255; also for a RequestID
 	MaxCursors      = commit.MaxCursors // 1,000 for each tree
 	MaxAliases      = commit.MaxAliases // 1,000 for each tenant

@@ -15,7 +15,8 @@ import (
 
 // Merge merges another tree of the same store into this one, as that is when the call begins, and
 // returns how many entries it changed. Two CRDTs of one type are joined, and last as long as either
-// would have. Otherwise the entry with the newer version wins, and keeps its version and deadline.
+// would have. Otherwise the entry with the newer version wins, and keeps its deadline and its
+// version, unless it shares that with other trees' entries: then it gets one of its own, just before.
 // So merges may be repeated, and made in any order. Nothing is deleted, and what has been deleted
 // here comes back if the other tree still has it.
 //
@@ -37,7 +38,7 @@ func (t *Tree) MergeRange(ctx context.Context, source *Tree, r Range, opts ...Wr
 	t = t.pinned()
 	j := &job{tree: t, source: source, rest: r, options: o}
 	j.pick = func(e *store.Entry) (batch.Op, error) {
-		return batch.Op{Kind: batch.Set, Type: e.Type, Key: e.Key, Value: e.Value, TTL: batch.KeepDeadline, Deadline: e.Deadline, Clock: e.Clock}, nil
+		return batch.Op{Kind: batch.Set, Type: e.Type, Key: e.Key, Value: e.Value, TTL: batch.KeepDeadline, Deadline: e.Deadline, Clock: e.Stamp.Travelling()}, nil
 	}
 	j.write = func(ops []batch.Op) error {
 		return t.contend(o, func() error {

@@ -1,6 +1,7 @@
 package lattice_test
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"sync"
@@ -34,6 +35,47 @@ func TestAMergeKeepsVersionsAndDeadlines(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestAVersionNeverNamesTwoValuesOfAKey(t *testing.T) {
+	t.Parallel()
+	for _, size := range []int{1, 3 << 20} { // The larger batch is logged in fragments.
+		ctx, disk := t.Context(), newDisk()
+		db := open(t, small(disk))
+		names := []string{"a", "b", "c"}
+		var ops []lattice.Op
+		for _, name := range names {
+			ops = append(ops, lattice.SetOp("k", bytes.Repeat([]byte(name), size)).In(name))
+		}
+		shared, err := db.SetManyAtomic(ctx, ops)
+		must(t, err)
+		db = reopen(t, db, small(disk))
+		a, seen := treeOf(t, db, "a"), []lattice.Version{shared}
+		for _, name := range names {
+			if e, err := treeOf(t, db, name).GetEntry(ctx, "k"); err != nil || e.Version != shared {
+				t.Fatalf("%s has version %v, not %v: %v", name, e.Version, shared, err)
+			}
+		}
+		// In either order, the same one wins.
+		for tree, order := range map[string][]string{"x": {"a", "b", "c"}, "y": {"c", "b", "a"}} {
+			for _, name := range order {
+				must(t, errOf(treeOf(t, db, tree).Merge(ctx, treeOf(t, db, name))))
+			}
+			if value, err := treeOf(t, db, tree).Get(ctx, "k"); err != nil || value[0] != 'a' {
+				t.Errorf("merging %v gave %.1q, %v", order, value, err)
+			}
+		}
+		for _, name := range names[1:] {
+			must(t, a.Delete(ctx, "k"))
+			must(t, errOf(a.Merge(ctx, treeOf(t, db, name))))
+			for _, version := range seen {
+				wantError(t, "a condition on an earlier value", errOf(a.SetIfVersion(ctx, "k", nil, version)), lattice.ErrVersionMismatch)
+			}
+			e, err := a.GetEntry(ctx, "k")
+			must(t, err)
+			seen = append(seen, e.Version)
+		}
+	}
 }
 
 func TestAMergeStopsAtACapAndCanBeResumed(t *testing.T) {

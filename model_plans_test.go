@@ -70,7 +70,9 @@ func (m *termsModel) batch() plan {
 			for i, op := range ops {
 				switch op.Kind {
 				case lattice.OpSet:
-					w[trees[i]][op.Key] = m.plain(string(op.Value))
+					h := m.plain(string(op.Value))
+					h.outranked = trees[i] > slices.Min(trees)
+					w[trees[i]][op.Key] = h
 				case lattice.OpDelete:
 					delete(w[trees[i]], op.Key)
 				}
@@ -275,10 +277,10 @@ func (m *termsModel) merge() plan {
 				joined, err := crdt.Join(ours.state, theirs.state)
 				joins := err == nil && joined.Type != crdt.Bytes
 				switch {
-				case !inRange(key, r), joins && string(joined.Encode()) == string(ours.state.Encode()), !joins && found && ours.written >= theirs.written:
+				case !inRange(key, r), joins && string(joined.Encode()) == string(ours.state.Encode()), !joins && found && !theirs.newerThan(ours):
 					continue
 				case joins:
-					ours.state, ours.written = joined, m.time
+					ours.state, ours.written, ours.outranked = joined, m.time, false
 				default:
 					ours, ours.replica = theirs, m.rng.Uint64()
 				}

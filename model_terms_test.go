@@ -29,6 +29,12 @@ type held struct {
 	state   crdt.State // unless it is plain
 	replica uint64
 	written uint64 // the time of its version
+	// outranked says that its batch was also for a tree whose name sorts first.
+	outranked bool
+}
+
+func (h held) newerThan(other held) bool {
+	return h.written > other.written || h.written == other.written && other.outranked && !h.outranked
 }
 
 // A world is what the trees hold. A call changes a clone.

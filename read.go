@@ -195,7 +195,7 @@ func (t *reader) each(ctx context.Context, r Range, perOp int, yield func(*store
 }
 
 func (t *reader) entry(e *store.Entry) Entry {
-	return Entry{Key: e.Key, Value: e.Value, TTL: t.ttl(e), Type: e.Type, Version: Version{e.Clock, t.db.dir.origin}}
+	return Entry{Key: e.Key, Value: e.Value, TTL: t.ttl(e), Type: e.Type, Version: Version{e.Clock(), t.db.dir.origin}}
 }
 
 func (t *reader) ttl(e *store.Entry) time.Duration {

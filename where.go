@@ -45,7 +45,7 @@ func (t *Tree) ask(ctx context.Context, p test, e *store.Entry) (yes bool, err e
 	if err := t.db.usable(ctx); err != nil {
 		return false, err
 	}
-	if e.Clock == 0 {
+	if e.Clock() == 0 {
 		return p(Entry{Key: e.Key})
 	}
 	return p(t.entry(e))
@@ -58,7 +58,7 @@ func (t *Tree) current(key string) (e store.Entry, err error) {
 			err = store.Whole(t.db.store, id, &e)
 		}
 	}
-	if e.Clock == 0 && err == nil || errors.Is(err, ErrNotFound) {
+	if e.Clock() == 0 && err == nil || errors.Is(err, ErrNotFound) {
 		return store.Entry{Key: key}, nil
 	}
 	return e, err
@@ -164,7 +164,7 @@ func (t *Tree) review(ctx context.Context, s *sifted, p test) (result []byte, _ 
 		if err != nil {
 			return nil, err
 		}
-		if i == len(s.guards) || s.guards[i].Clock != e.Clock {
+		if i == len(s.guards) || s.guards[i].Clock != e.Clock() {
 			yes, err := t.ask(ctx, p, &e)
 			if err != nil {
 				return nil, err
@@ -172,11 +172,11 @@ func (t *Tree) review(ctx context.Context, s *sifted, p test) (result []byte, _ 
 			if s.approved.put(i, yes); i == len(s.guards) {
 				s.guards = append(s.guards, decide.Guard{Key: e.Key})
 			}
-			s.guards[i].Clock = e.Clock
+			s.guards[i].Clock = e.Clock()
 		}
 		if s.vetoed = s.all && !s.approved.has(i); s.vetoed {
 			s.guards = s.guards[:i+1]
-			return binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(nil, uint64(i)), e.Clock), nil
+			return binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(nil, uint64(i)), e.Clock()), nil
 		}
 	}
 	if s.all {

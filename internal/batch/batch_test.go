@@ -28,7 +28,7 @@ var anyOp = rapid.Custom(func(t *rapid.T) Op {
 	if op.Kind == Set {
 		op.Type = crdt.Type(rapid.Uint8Max(uint8(crdt.MultiRegister)).Draw(t, "type"))
 		op.Deadline = rapid.OneOf(rapid.Just[int64](0), rapid.Int64Min(1)).Draw(t, "deadline")
-		op.Clock = rapid.OneOf(rapid.Just[uint64](0), rapid.Uint64()).Draw(t, "clock")
+		op.Clock = rapid.OneOf(rapid.Just[uint64](0), rapid.Uint64Max(math.MaxInt64)).Draw(t, "clock")
 	}
 	return op
 })
@@ -118,7 +118,9 @@ func TestAStoredValueKeepsItsTypeClockAndDeadline(t *testing.T) {
 		}
 		stored := op.AppendStored(nil, batchClock)
 		got := Op{Kind: Set, Type: TypeOf(stored), Tree: op.Tree, Key: op.Key}
-		got.Clock, got.Deadline, got.Value = ParseValue(stored)
+		var stamp Stamp
+		stamp, got.Deadline, got.Value = ParseValue(stored)
+		got.Clock = stamp.Clock()
 		if op.Clock = cmp.Or(op.Clock, batchClock); describe(got, 0) != describe(op, 0) || len(stored) != op.StoredSize() {
 			t.Fatalf("%s came back as %s, from %d bytes", describe(op, 0), describe(got, 0), len(stored))
 		}

@@ -73,7 +73,7 @@ type Op struct {
 	// which is a reading of the expiry clock, or zero if it never expires.
 	TTL      time.Duration
 	Deadline int64
-	// Clock is that of a Set's version, or zero if that is its batch's.
+	// Clock is that of a Set's version, or zero if that is its batch's, or Ranked.
 	Clock uint64
 }
 

@@ -1,7 +1,6 @@
 package batch
 
 import (
-	"cmp"
 	"encoding/binary"
 
 	"github.com/lattice-kv/lattice/crdt"
@@ -9,9 +8,9 @@ import (
 
 // A stored value is the user's bytes behind a header. That of a delete is empty.
 //
-//	flags (1) | clock (8) | [deadline (8)] | value
+//	flags (1) | stamp (8) | [deadline (8)] | value
 //
-// The clock is that of its version, whose origin is the one in the store's FORMAT file.
+// The stamp gives the clock of its version, whose origin is the one in the store's FORMAT file.
 // The upper half of the flags is its type. A CRDT's value begins with its size (4).
 const (
 	valueHeaderSize = 1 + 8
@@ -36,7 +35,7 @@ func (op *Op) StoredSize() int {
 
 // AppendStored appends the stored form of a Set's value.
 func (op *Op) AppendStored(dst []byte, clock uint64) []byte {
-	flags, clock := byte(op.Type)<<typeShift, cmp.Or(op.Clock, clock)
+	flags, clock := byte(op.Type)<<typeShift, uint64(op.Stamp(clock))
 	if op.Deadline == 0 {
 		return append(binary.LittleEndian.AppendUint64(append(dst, flags), clock), op.Value...)
 	}
@@ -54,12 +53,12 @@ func TypeOf(stored []byte) crdt.Type { return crdt.Type(stored[0] >> typeShift) 
 func Plain(stored []byte) bool { return len(stored) == 0 || stored[0] == 0 }
 
 // ParseValue is the inverse of AppendStored.
-func ParseValue(stored []byte) (clock uint64, deadline int64, value []byte) {
-	clock, value = binary.LittleEndian.Uint64(stored[1:]), stored[valueHeaderSize:]
+func ParseValue(stored []byte) (stamp Stamp, deadline int64, value []byte) {
+	stamp, value = Stamp(binary.LittleEndian.Uint64(stored[1:])), stored[valueHeaderSize:]
 	if HasDeadline(stored) {
 		deadline, value = int64(binary.LittleEndian.Uint64(value)), value[8:]
 	}
-	return clock, deadline, value
+	return stamp, deadline, value
 }
 
 // A Footprint is what a key counts for. The zero value is a key that has no value.

@@ -70,6 +70,14 @@ func (c *committer) tick() uint64 {
 	return c.clock
 }
 
+// tickFor returns the id of a request's next part.
+func (c *committer) tickFor(r *request) uint64 {
+	if c.tick(); r.next != nil {
+		c.clock = batch.SharedClock(c.clock)
+	}
+	return c.clock
+}
+
 // commit is the committer's goroutine.
 func (p *Pipeline) commit() {
 	defer close(p.done)

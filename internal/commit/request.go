@@ -83,6 +83,7 @@ type request struct {
 	write  Write
 	handle *Handle // by which the caller knows the tree
 	next   *request
+	rank   uint16        // among the slices; zero if there are no others
 	scene  *decide.Scene // nil until it is first needed
 	// Before read, all records were visible when its terms were last rehearsed.
 	read   wal.Position
@@ -189,6 +190,9 @@ func (r *request) Read(i int, op *batch.Op) {
 	}
 	if op.Tree == 0 {
 		op.Tree, op.TTL = r.tree.id(), cmp.Or(op.TTL, r.ttl)
+	}
+	if r.rank != 0 && op.Kind == batch.Set {
+		op.Clock = batch.Ranked(r.rank)
 	}
 	if r.born != 0 && op.Kind == batch.Set && op.TTL > 0 {
 		op.Deadline = expiry.Deadline(r.born, op.TTL)

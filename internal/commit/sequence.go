@@ -41,7 +41,7 @@ func (p *Pipeline) takeLocked(room int64, now time.Duration) (cost int64) {
 	c.begin(now)
 	for _, share := range c.shares {
 		r, t := share.Write, share.Write.tree
-		cost, c.parts = cost+share.Cost, append(c.parts, part{Share: share, id: c.tick(), first: c.next})
+		cost, c.parts = cost+share.Cost, append(c.parts, part{Share: share, id: c.tickFor(r), first: c.next})
 		r.taken = true
 		first, begun := p.flight.fragmented[r]
 		if r.reportsFlush = t.record != c.next; begun {

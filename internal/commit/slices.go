@@ -31,6 +31,9 @@ func (p *Pipeline) SubmitAll(ctx context.Context, all []Slice) (Receipt, error) 
 		s := &all[i]
 		s.Write.Terms = cmp.Or(s.Write.Terms, &noTerms)
 		list[i] = standing{p.newRequest(s.Handle, &s.Write), p.findOrUnnamed(s.Handle).state.Load()}
+		if len(all) > 1 {
+			list[i].r.rank = uint16(i + 1)
+		}
 	}
 	slices.SortFunc(list, func(a, b standing) int {
 		return cmp.Or(cmp.Compare(b.state, a.state), cmp.Compare(b.r.write.Cost, a.r.write.Cost))

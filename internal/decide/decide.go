@@ -108,8 +108,8 @@ func (s *Scene) Decide(terms *Terms, ops batch.Ops, data *store.Store, m store.M
 func (s *Scene) decide(terms *Terms, ops batch.Ops) (err error) {
 	// Every guard is read, so that one fetch is enough.
 	for _, g := range terms.Guards {
-		if e, _ := s.Get(g.Key); e.Clock != g.Clock && err == nil {
-			err = &Mismatch{Guard: Guard{g.Key, e.Clock}}
+		if e, _ := s.Get(g.Key); e.Clock() != g.Clock && err == nil {
+			err = &Mismatch{Guard: Guard{g.Key, e.Clock()}}
 		}
 	}
 	if terms.Editor == nil {

@@ -142,7 +142,7 @@ func TestSortAgreesWithTheLibrary(t *testing.T) {
 		c.Reset(Bounds{End: tree.AppendEnd(nil, "")}, a.Sorted())
 		for _, want := range slices.Sorted(maps.Keys(newest)) {
 			key, stored := c.Next()
-			if clock, _, _ := batch.ParseValue(stored); string(key[batch.PrefixSize:]) != want || clock != newest[want] {
+			if clock, _, _ := batch.ParseValue(stored); string(key[batch.PrefixSize:]) != want || clock.Clock() != newest[want] {
 				t.Fatalf("%s: got %q from clock %d, want %q from %d", name, key, clock, want, newest[want])
 			}
 		}

@@ -84,8 +84,8 @@ func (f *Facts) Get(tree batch.TreeID, key string) (_ Entry, found bool) {
 	if !f.store.visible(stored, f.now) {
 		return Entry{}, false
 	}
-	clock, deadline, value := batch.ParseValue(stored)
-	return Entry{Key: key, Value: value, Clock: clock, Deadline: deadline, Type: batch.TypeOf(stored)}, true
+	stamp, deadline, value := batch.ParseValue(stored)
+	return Entry{Key: key, Value: value, Stamp: stamp, Deadline: deadline, Type: batch.TypeOf(stored)}, true
 }
 
 func (f *Facts) beneath() []byte {

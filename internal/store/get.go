@@ -10,15 +10,18 @@ import (
 	"github.com/lattice-kv/lattice/internal/table"
 )
 
-// An Entry is a key, its value, the clock of its version, and its deadline if it
+// An Entry is a key, its value, the stamp of its version, and its deadline if it
 // has one. Its memory is the caller's.
 type Entry struct {
 	Key      string
 	Value    []byte
-	Clock    uint64
+	Stamp    batch.Stamp
 	Deadline int64
 	Type     crdt.Type
 }
+
+// Clock returns that of its version, or zero if it is no entry.
+func (e *Entry) Clock() uint64 { return e.Stamp.Clock() }
 
 var keyBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
@@ -102,10 +105,10 @@ func (s *Store) visible(stored []byte, now int64) bool {
 }
 
 func ownEntry(key string, stored []byte) Entry {
-	clock, deadline, value := batch.ParseValue(stored)
+	stamp, deadline, value := batch.ParseValue(stored)
 	own := make([]byte, len(value))
 	copy(own, value)
-	return Entry{Key: key, Value: own, Clock: clock, Deadline: deadline, Type: batch.TypeOf(stored)}
+	return Entry{Key: key, Value: own, Stamp: stamp, Deadline: deadline, Type: batch.TypeOf(stored)}
 }
 
 // readerFor has capture take snapshots of the arenas, and returns a reader that

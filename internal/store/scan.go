@@ -144,9 +144,9 @@ const (
 
 func (s *slab) copy(e *Entry, storedKey, storedValue []byte) {
 	key := storedKey[batch.PrefixSize:]
-	clock, deadline, value := batch.ParseValue(storedValue)
+	stamp, deadline, value := batch.ParseValue(storedValue)
 	n := len(key) + len(value)
-	e.Clock, e.Deadline, e.Type = clock, deadline, batch.TypeOf(storedValue)
+	e.Stamp, e.Deadline, e.Type = stamp, deadline, batch.TypeOf(storedValue)
 	if n > maxSlabBytes/8 {
 		e.Key, e.Value = string(key), append([]byte{}, value...)
 		return

@@ -67,7 +67,7 @@ func create(s *decide.Scene, op int, t crdt.Type) *draft {
 // open begins from a head.
 func open(s *decide.Scene, op int, e *store.Entry) (*draft, error) {
 	d := newDraft(s, op)
-	d.head, d.clock, d.deadline = mergeable.ParseHead(e.Value), e.Clock, e.Deadline
+	d.head, d.clock, d.deadline = mergeable.ParseHead(e.Value), e.Clock(), e.Deadline
 	if err := d.state.Decode(d.head.State); err != nil {
 		return nil, mergeable.Damaged(e.Key, err)
 	}

@@ -139,7 +139,7 @@ func (e *Merge) Edit(s *decide.Scene) (err error) {
 			if d, err = open(s, i, &ours); err == nil {
 				err = about(d.key, e.join(d, theirs))
 			}
-		case found && ours.Clock >= theirs.Clock:
+		case found && ours.Stamp.Travelling() >= theirs.Clock:
 			*theirs = batch.Op{Key: theirs.Key}
 		case theirs.Type != crdt.Bytes:
 			err = replace(s, i)
