@@ -223,7 +223,11 @@ func (p *Pipeline) acknowledge(appended bool) {
 // expected. Most of those just answered are about to write again, and one sync
 // for all of them is cheaper than one for the first and another for the rest.
 func (p *Pipeline) gather(expected int) {
-	for seen, idle := -1, 0; idle < 4; {
+	// With the cores busy, a few yields let every caller run. With one idle they return at once,
+	// and it takes that core about this long to wake.
+	const fewYields, manyYields, wakeTime = 4, 128, 20 * time.Microsecond
+	var arrived time.Duration
+	for seen, idle := -1, 0; idle < fewYields || idle < manyYields && p.now()-arrived < wakeTime; {
 		runtime.Gosched()
 		p.mu.Lock()
 		n, full := p.queue.Ready(), p.queue.Bytes() >= p.committer.sizer.Size()
@@ -232,7 +236,7 @@ func (p *Pipeline) gather(expected int) {
 			return
 		}
 		if idle++; n > seen {
-			seen, idle = n, 0
+			seen, idle, arrived = n, 0, p.now()
 		}
 	}
 }

@@ -13,14 +13,17 @@ import (
 // on few cores a large group does not hold up every refusal and read.
 const breathBytes = 256 << 10
 
+// overlapBytes is the size of group from which it pays to wake another core for the store's copy.
+const overlapBytes = 4 << 10
+
 // buildRecord copies the group's batches from their callers into the log record and,
 // unseen as yet, into the store. The notes follow as a batch of their own.
 //
-// A large group goes into the store from the record instead, while the log is
+// Unless it is tiny, a group goes into the store from the record instead, while the log is
 // busy with it. The committer must wait for c.applying before it publishes.
 func (p *Pipeline) buildRecord(cost int64) {
 	c := &p.committer
-	later := cost >= breathBytes/2 && c.decided == len(c.parts) && !slices.ContainsFunc(c.parts, isFragment)
+	later := cost >= overlapBytes && c.decided == len(c.parts) && !slices.ContainsFunc(c.parts, isFragment)
 	c.record = c.record[:0]
 	for i, yielded := 0, 0; i < len(c.parts); i++ {
 		pt := &c.parts[i]
