@@ -8,7 +8,6 @@ import (
 
 	"github.com/lattice-kv/lattice"
 	pb "github.com/lattice-kv/lattice/api/lattice/v1"
-	"github.com/lattice-kv/lattice/internal/wire"
 )
 
 const (
@@ -102,7 +101,7 @@ func (l *load) sendAll(ctx context.Context, entries iter.Seq2[lattice.Entry, err
 		if len(e.Key)+len(e.Value) > chunkBytes && len(l.chunk) > 0 && !l.flush(ctx) {
 			break
 		}
-		l.chunk, l.taken = appendElement(l.chunk, wire.Entry(e)), l.taken+1
+		l.chunk, l.taken = appendEntries(l.chunk, listField, 0, e), l.taken+1
 		if (len(l.chunk) >= chunkBytes || time.Since(l.sentAt) > loadLinger) && !l.flush(ctx) {
 			break
 		}

@@ -53,6 +53,8 @@ type call struct {
 	effect  effect
 	options *pb.WriteOptions // the request's, if it has any
 	paced   bool
+	// entries are put in the request once its turn has come, so that to be refused one costs little.
+	entries []lattice.Entry
 }
 
 // A message is a pointer to one of some type.
@@ -135,6 +137,10 @@ func (db *DB) attemptInTurn(ctx context.Context, s scope, c *call, reply proto.M
 }
 
 func (db *DB) attempt(ctx context.Context, s scope, c *call, reply proto.Message) error {
+	if c.entries != nil {
+		withList(c.request, appendEntries(make([]byte, 0, listSize(0, c.entries...)), listField, 0, c.entries...))
+		c.entries = nil
+	}
 	size := proto.Size(c.request)
 	if size > maxShared {
 		return db.attemptAlone(ctx, s, c, reply)

@@ -25,6 +25,7 @@ type DB struct {
 	mux    *mux
 	ids    *idSource
 	pacer  pacer
+	host   host
 	signal Signal
 
 	closed     atomic.Bool
@@ -39,7 +40,7 @@ func newDB(conn *grpc.ClientConn, addr string, budget time.Duration) *DB {
 	db.life, db.end = context.WithCancel(context.Background())
 	db.db, db.mux = db, newMux(db)
 	db.pacer.init(db.life.Done())
-	db.signal.db = db
+	db.signal.db, db.host.venues = db, map[string]*venue{}
 	db.spawn(db.mux.send)
 	return db
 }

@@ -3,12 +3,12 @@ package client
 import (
 	"context"
 	"errors"
-	"runtime"
 	"slices"
 	"time"
 
 	"github.com/lattice-kv/lattice"
 	pb "github.com/lattice-kv/lattice/api/lattice/v1"
+	"github.com/lattice-kv/lattice/internal/convoy"
 	"github.com/lattice-kv/lattice/internal/wire"
 )
 
@@ -95,14 +95,14 @@ func (f *frame) reset() {
 // gather fills a frame, once calls have stopped coming. The callers that one frame of replies
 // wakes come back together, and one message for all is much the cheaper.
 func (m *mux) gather(l *link, f *frame) (filled bool) {
+	convoy.Await(func() (int, bool) {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		return len(m.queue), len(m.queue) >= min(m.returning, gatherCalls)
+	})
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for seen := 0; len(m.queue) > seen && seen < gatherCalls; {
-		seen = len(m.queue)
-		m.mu.Unlock()
-		runtime.Gosched()
-		m.mu.Lock()
-	}
+	m.returning = max(m.returning-len(m.queue), 0) * 3 / 4
 	if l.broken {
 		m.wake()
 		return false
@@ -135,6 +135,7 @@ func (m *mux) receive(l *link) {
 			return
 		}
 		m.mu.Lock()
+		m.returning += len(frame.Replies)
 		for _, reply := range frame.Replies {
 			if x := l.sent[reply.Id]; x != nil {
 				delete(l.sent, reply.Id)

@@ -35,6 +35,8 @@ type mux struct {
 	queue  []*exchange
 	lastID uint64
 	closed bool
+	// returning is how many callers have just been answered, and are likely to call again.
+	returning int
 }
 
 // An exchange is one attempt at a call. It is in the queue, or in a link, or answered.

@@ -16,6 +16,9 @@ func (s scope) versioned(ctx context.Context, method string, request writeReques
 
 // Set is [lattice.Tree.Set].
 func (t *Tree) Set(ctx context.Context, key string, value []byte, opts ...lattice.WriteOption) error {
+	if t.joinable(ctx, len(key)+len(value), opts) {
+		return t.setTogether(ctx, key, value)
+	}
 	_, err := t.set(ctx, key, value, nil, opts)
 	return err
 }
@@ -82,8 +85,10 @@ func (t *Tree) SetManyAtomicWhere(ctx context.Context, entries []lattice.Entry, 
 }
 
 func (t *Tree) setMany(ctx context.Context, r *pb.SetManyRequest, entries []lattice.Entry, opts []lattice.WriteOption) ([]string, error) {
-	r.Tree, r.Entries, r.Options = t.id, wire.Entries(entries), wire.Options(opts)
-	reply, err := do[pb.SetManyResponse](ctx, t.scope, writing(pb.Data_SetMany_FullMethodName, identified, r))
+	r.Tree, r.Options = t.id, wire.Options(opts)
+	c := writing(pb.Data_SetMany_FullMethodName, identified, r)
+	c.entries = entries
+	reply, err := do[pb.SetManyResponse](ctx, t.scope, c)
 	return wire.Each(reply.GetWritten(), wire.FromKey), err
 }
 

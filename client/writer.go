@@ -8,9 +8,7 @@ import (
 	"sync"
 
 	"github.com/lattice-kv/lattice"
-	pb "github.com/lattice-kv/lattice/api/lattice/v1"
 	"github.com/lattice-kv/lattice/internal/valid"
-	"github.com/lattice-kv/lattice/internal/wire"
 )
 
 // writerBytes is how much a Writer holds that is not yet durable.
@@ -34,17 +32,12 @@ type Writer struct {
 	err     error         // why no more will be durable
 	closed  bool          // no more are taken
 	changed chan struct{} // if someone is waiting: closed when any of these changes
-
-	one     pb.Entry // spares each Set its allocations
-	oneList [1]*pb.Entry
-	write   pb.WriteRequest_Write
 }
 
 // NewWriter returns a writer to the tree. It holds nothing but memory once it has been idle for a second.
 func (t *Tree) NewWriter() *Writer {
 	w := &Writer{tree: t.scope}
 	w.ctx, w.stop = context.WithCancel(context.Background())
-	w.oneList[0] = &w.one
 	return w
 }
 
@@ -54,9 +47,7 @@ func (w *Writer) Set(ctx context.Context, key string, value []byte, opts ...latt
 	if err := cmp.Or(valid.Entry(key, value), valid.TTL(ttl)); err != nil {
 		return 0, err
 	}
-	return w.take(ctx, func() {
-		w.one.Key, w.one.Value, w.one.Ttl, w.write.Entries = wire.Key(key), value, wire.Duration(ttl), w.oneList[:]
-	})
+	return w.take(ctx, func() { w.held = appendSets(w.held, ttl, lattice.Entry{Key: key, Value: value}) })
 }
 
 // Delete is like Set, for the removal of a key.
@@ -64,29 +55,27 @@ func (w *Writer) Delete(ctx context.Context, key string) (int64, error) {
 	if err := valid.Entry(key, nil); err != nil {
 		return 0, err
 	}
-	return w.take(ctx, func() { w.write.Delete = present(key) })
+	return w.take(ctx, func() { w.held = appendDelete(w.held, key) })
 }
 
 // SetMany is like Set, for entries that land together or not at all.
 func (w *Writer) SetMany(ctx context.Context, entries []lattice.Entry, opts ...lattice.WriteOption) (int64, error) {
 	ttl, _, _ := lattice.WriteSettings(opts)
-	list, size := wire.Entries(entries), 0
+	size := 0
 	for i, e := range entries {
 		if err := cmp.Or(valid.Entry(e.Key, e.Value), valid.TTL(e.TTL), valid.State(e.Type, e.Value)); err != nil {
 			return 0, fmt.Errorf("%w (entry %d)", err, i)
 		}
-		if size += len(e.Key) + len(e.Value); e.TTL == 0 {
-			list[i].Ttl = wire.Duration(ttl)
-		}
+		size += len(e.Key) + len(e.Value)
 	}
 	if err := cmp.Or(valid.BatchSize(len(entries), size), valid.TTL(ttl)); err != nil {
 		return 0, err
 	}
-	return w.take(ctx, func() { w.write.Entries = list })
+	return w.take(ctx, func() { w.held = appendSets(w.held, ttl, entries...) })
 }
 
-// take waits for room, and holds what fill puts in w.write.
-func (w *Writer) take(ctx context.Context, fill func()) (int64, error) {
+// take waits for room, and then has hold add one write to w.held.
+func (w *Writer) take(ctx context.Context, hold func()) (int64, error) {
 	if err := w.tree.db.usable(ctx); err != nil {
 		return 0, err
 	}
@@ -104,10 +93,8 @@ func (w *Writer) take(ctx context.Context, fill func()) (int64, error) {
 			return 0, lattice.ErrClosed
 		}
 	}
-	fill()
 	before := len(w.held)
-	w.held = appendElement(w.held, &w.write)
-	w.one.Key, w.one.Value, w.write.Entries, w.write.Delete = nil, nil, nil, nil
+	hold()
 	w.sizes = append(w.sizes, len(w.held)-before)
 	w.wakeLocked()
 	return w.takenLocked(), nil

@@ -2,7 +2,7 @@ package commit
 
 import (
 	"context"
-	"runtime"
+	"github.com/lattice-kv/lattice/internal/convoy"
 	"sync"
 	"time"
 
@@ -25,6 +25,7 @@ type committer struct {
 	unmarked   bool
 	arena      arenaFill
 	unmeasured int64 // logged since it last measured the disk
+	expected   int   // how many callers the next group is likely to have
 
 	stamp    expiry.Stamp // the last that was logged
 	applying sync.WaitGroup
@@ -105,6 +106,7 @@ func (p *Pipeline) commit() {
 			p.mu.Unlock()
 			if sleeping {
 				<-p.wake
+				p.gather()
 			}
 			continue
 		}
@@ -204,7 +206,7 @@ func (p *Pipeline) acknowledge(appended bool) {
 	if p.feeds.Durable(); c.enact != nil {
 		c.enact()
 	}
-	expected := p.queue.Ready() + len(c.acked)
+	c.expected = p.queue.Ready() + len(c.acked)
 	p.mu.Unlock()
 
 	for _, r := range c.acked {
@@ -214,29 +216,19 @@ func (p *Pipeline) acknowledge(appended bool) {
 	if recovered {
 		p.cfg.Logger.Info("the log works again")
 	}
-	if expected > 1 {
-		p.gather(expected)
-	}
+	p.gather()
 }
 
-// gather yields for as long as callers keep arriving, up to the number
-// expected. Most of those just answered are about to write again, and one sync
-// for all of them is cheaper than one for the first and another for the rest.
-func (p *Pipeline) gather(expected int) {
-	// With the cores busy, a few yields let every caller run. With one idle they return at once,
-	// and it takes that core about this long to wake.
-	const fewYields, manyYields, wakeTime = 4, 128, 20 * time.Microsecond
-	var arrived time.Duration
-	for seen, idle := -1, 0; idle < fewYields || idle < manyYields && p.now()-arrived < wakeTime; {
-		runtime.Gosched()
-		p.mu.Lock()
-		n, full := p.queue.Ready(), p.queue.Bytes() >= p.committer.sizer.Size()
-		p.mu.Unlock()
-		if n >= expected || full {
-			return
-		}
-		if idle++; n > seen {
-			seen, idle, arrived = n, 0, p.now()
-		}
+// gather waits for as many writes as there were at the last acknowledgement.
+func (p *Pipeline) gather() {
+	c := &p.committer
+	if c.expected <= 1 {
+		return
 	}
+	convoy.Await(func() (int, bool) {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		n := p.queue.Ready()
+		return n, n >= c.expected || p.queue.Bytes() >= c.sizer.Size()
+	})
 }

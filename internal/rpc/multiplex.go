@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/lattice-kv/lattice"
 	pb "github.com/lattice-kv/lattice/api/lattice/v1"
+	"github.com/lattice-kv/lattice/internal/convoy"
 	"github.com/lattice-kv/lattice/internal/token"
 	"github.com/lattice-kv/lattice/internal/wire"
 )
@@ -129,14 +129,14 @@ func (m *mux) end(why error) {
 // gather takes the replies, once they have stopped coming. Those of one sync come together, and one
 // message for all is much the cheaper. If they are the last, it says why.
 func (m *mux) gather() (replies []*muxCall, ended error) {
+	convoy.Await(func() (int, bool) {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		n := len(m.replies)
+		return n, len(m.running) == 0 || n == 0 || n >= maxUnsent
+	})
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for seen := 0; len(m.running) > 0 && len(m.replies) > seen && seen < 256; {
-		seen = len(m.replies)
-		m.mu.Unlock()
-		runtime.Gosched()
-		m.mu.Lock()
-	}
 	replies, m.replies = m.replies, nil
 	if m.sent.Broadcast(); len(m.running) == 0 {
 		ended = m.ended
