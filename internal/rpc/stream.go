@@ -17,11 +17,6 @@ import (
 	"github.com/lattice-kv/lattice/internal/wire"
 )
 
-const (
-	// maxPooled is the size past which gRPC's pool would round a buffer up to 1 MiB.
-	maxPooled = 32 << 10
-)
-
 // A stream is one call, and its service.Stream.
 type stream struct {
 	server *Server
@@ -115,22 +110,17 @@ func (s *stream) read(into proto.Message) (_ *intake.Hold, err error) {
 	if tooSlow.Stop(); err != nil {
 		return nil, broken(ctx, noEOF(err))
 	}
-	pool := mem.DefaultBufferPool()
-	if size > maxPooled {
-		pool = mem.NopBufferPool{}
-	}
-	body := frames.MaterializeToBuffer(pool)
+	body := frames.Materialize()
 	frames.Free()
-	defer body.Free()
 	if s.tree == "" {
-		s.tree = treeOf(body.ReadOnlyData(), into)
+		s.tree = treeOf(body, into)
 	}
-	weight, err := wire.Weigh(body.ReadOnlyData(), into)
+	weight, err := wire.Weigh(body, into)
 	if err == nil {
 		err = take(ctx, weight)
 	}
 	if err == nil {
-		err = wire.Unmarshal(body.ReadOnlyData(), into)
+		err = wire.Unmarshal(body, into)
 	}
 	return hold, err
 }

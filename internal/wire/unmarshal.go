@@ -1,7 +1,6 @@
 package wire
 
 import (
-	"bytes"
 	"fmt"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -14,17 +13,17 @@ import (
 // Unmarshal decodes a request, and drops the fields that it does not know.
 //
 // The generated decoder makes three allocations for each entry, which costs more than to store it.
-// So entries that are only a key and a value are cut from one copy of the request, and all else is
+// So keys and values are cut from the encoded request, which must then stay as it is. All else is
 // left to that decoder.
 func Unmarshal(encoded []byte, into proto.Message) (err error) {
 	var d decoder
 	switch r := into.(type) {
 	case *pb.SetManyRequest:
-		r.Entries, err = d.entries(bytes.Clone(encoded), r, 2)
+		r.Entries, err = d.entries(encoded, r, 2)
 	case *pb.BulkLoadRequest:
-		r.Entries, err = d.entries(bytes.Clone(encoded), r, 2)
+		r.Entries, err = d.entries(encoded, r, 2)
 	case *pb.WriteRequest:
-		err = eachOf(bytes.Clone(encoded), r, 2, func(b []byte) (err error) {
+		err = eachOf(encoded, r, 2, func(b []byte) (err error) {
 			w := d.writes.next()
 			w.Entries, err = d.entries(b, w, 1)
 			r.Writes = append(r.Writes, w)
