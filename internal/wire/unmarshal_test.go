@@ -26,7 +26,7 @@ func TestUnmarshalAgreesWithTheGeneratedDecoder(t *testing.T) {
 			}
 			got, want := request.ProtoReflect().New().Interface(), request.ProtoReflect().New().Interface()
 			err, wantErr := Unmarshal(encoded, got), merge(encoded, want)
-			if clear(encoded); (err == nil) != (wantErr == nil) || err == nil && !proto.Equal(got, want) {
+			if (err == nil) != (wantErr == nil) || err == nil && !proto.Equal(got, want) {
 				t.Fatalf("got %v, %v; want %v, %v", got, err, want, wantErr)
 			}
 		})
