@@ -23,8 +23,9 @@ func main() {
 func newRootCommand() *cobra.Command {
 	root := newGroup("lattice", "A durable key-value store that pushes back instead of piling up",
 		newServeCommand(), newDemoCommand(), newVersionCommand(), newSetCommand(), newGetCommand(), newDeleteCommand(),
-		newScanCommand(), newImportCommand(), newTreeCommand(), newTenantCommand(), newQuotaCommand(),
-		newCursorCommand(), newTokenCommand())
+		newScanCommand(), newImportCommand(), newExportCommand(), newTreeCommand(), newTenantCommand(), newQuotaCommand(),
+		newCursorCommand(), newTokenCommand(), newBackupCommand(), newRestoreCommand(), newVerifyCommand(),
+		newSalvageCommand())
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
 	return root
