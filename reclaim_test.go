@@ -1,7 +1,9 @@
 package lattice_test
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -93,9 +95,10 @@ func tableFiles(t *testing.T, disk *latticetest.Disk) (names []string, bytes int
 	must(t, err)
 	names = slices.DeleteFunc(names, func(name string) bool { return name[0] < '0' || name[0] > '9' })
 	for _, name := range names {
-		info, err := disk.Stat(storeDir + "/tables/" + name)
-		must(t, err)
-		bytes += info.Size()
+		if info, err := disk.Stat(storeDir + "/tables/" + name); !errors.Is(err, fs.ErrNotExist) {
+			must(t, err)
+			bytes += info.Size()
+		}
 	}
 	return names, bytes
 }

@@ -146,9 +146,9 @@ const (
 )
 
 var notMutators = map[reflect.Type]string{
-	reflect.TypeFor[*lattice.DB]():     nameMethods + "Close Signal Stats Status Tenant Tenants TenantDefaults DropTenant TreeByID TreeOptions",
+	reflect.TypeFor[*lattice.DB]():     nameMethods + "Close Compact Signal Stats Status Tenant Tenants TenantDefaults DropTenant TreeByID TreeOptions",
 	reflect.TypeFor[*lattice.Tenant](): nameMethods + limitMethods + "Pause Paused Resume",
-	reflect.TypeFor[*lattice.Tree](): readMethods + limitMethods + "Page Snapshot State Status Cursor CursorNamed DropCursor NewWriter " +
+	reflect.TypeFor[*lattice.Tree](): readMethods + limitMethods + "Page Compact Snapshot State Status Cursor CursorNamed DropCursor NewWriter " +
 		"Options Override ClearOverrides DefaultTTL SetDefaultTTL Counter ORSet Map Register MultiRegister",
 	reflect.TypeFor[*lattice.View[int]]():     readMethods + "Tree SetOp",
 	reflect.TypeFor[*lattice.Counter]():       "State Value",

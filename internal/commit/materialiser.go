@@ -14,6 +14,7 @@ import (
 type materialiser struct {
 	work     chan struct{} // gets a value for each seal
 	finished chan struct{} // has a value after each arena is done with
+	errands  chan func()   // are run between arenas
 	quit     chan struct{}
 	pending  atomic.Int32  // arenas sealed and not yet done with
 	written  atomic.Uint64 // a float64: the fraction of the sealed arena
@@ -24,6 +25,7 @@ type materialiser struct {
 
 func (m *materialiser) init() {
 	m.work, m.finished, m.quit = make(chan struct{}, 1), make(chan struct{}, 1), make(chan struct{})
+	m.errands = make(chan func())
 }
 
 func (m *materialiser) fraction() float64     { return math.Float64frombits(m.written.Load()) }
@@ -56,6 +58,9 @@ func (p *Pipeline) materialise() {
 	for ; ; p.sweep() {
 		select {
 		case <-m.work:
+		case errand := <-m.errands:
+			errand()
+			continue
 		case <-tick.C:
 			continue
 		case <-m.quit:

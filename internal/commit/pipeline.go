@@ -84,6 +84,7 @@ type Pipeline struct {
 
 	landed     atomic.Uint64 // the wal.Position before which all records are visible
 	drainArena atomic.Uint64 // the number of one in which a tenant has reached its memory limit
+	flushArena atomic.Uint64 // the number of the last that Compact has waited for
 
 	// copying is held while the committer reads callers' memory. It is taken
 	// under mu, so a caller that has left under mu need only wait for it. Nobody else

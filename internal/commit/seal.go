@@ -50,7 +50,7 @@ func (p *Pipeline) sealDue(now time.Duration) bool {
 	switch age := now - arena.since; {
 	case oldest != active:
 		return false
-	case fill >= p.cfg.ArenaBytes || p.usage.Crowded() || age >= trickleSealAge:
+	case fill >= p.cfg.ArenaBytes || p.usage.Crowded() || age >= trickleSealAge || p.flushArena.Load() == active:
 		return true
 	case age >= shortSealAge && (fill > 0 || p.usage.Unsaved()) && (p.cfg.Disk.Short() || p.drainArena.Load() == active):
 		return true

@@ -60,6 +60,7 @@ type DB struct {
 	loaded         atomic.Bool               // since reclaim last looked
 	busyAt         atomic.Pointer[time.Time] // the last sign of a large load
 	entryBytes     atomic.Int64              // see Backlog
+	demands        chan demand
 	reclaimer      sync.WaitGroup
 	stopReclaiming context.CancelFunc
 
@@ -77,12 +78,13 @@ func Open(cfg Config) (*DB, error) {
 	db := &DB{cfg: cfg, cache: pebble.NewCache(cfg.CacheBytes), changed: make(chan struct{}, 1), unreserve: func() {}, stopReclaiming: func() {}, flushRatio: 1}
 	defer db.cache.Unref()
 	db.backlog.init()
+	db.demands = make(chan demand)
 	db.disk = &disk{
 		FS: cfg.FS, scratch: cfg.Scratch, logger: cfg.Logger, claim: cfg.Space.Claim,
 		compacted: db.compacted, stopped: make(chan struct{}),
 	}
 
-	o := pebbleOptions(cfg.LoadBytes, db.disk.rewrites.allowed)
+	o := pebbleOptions(cfg.LoadBytes, db.disk.rewrites.tolerance)
 	o.FS, o.Cache, o.Logger = db.disk, db.cache, pebbleLogger{cfg.Logger, db.disk}
 	db.scheduler.backlog, db.scheduler.poke, db.scheduler.space = &db.backlog, db.poke, cfg.Space
 	o.EventListener, o.Experimental.CompactionScheduler = db.listener(), &db.scheduler
@@ -112,6 +114,7 @@ func (db *DB) Start() {
 	var ctx context.Context
 	ctx, db.stopReclaiming = context.WithCancel(context.Background())
 	db.reclaimer.Go(func() { db.reclaim(ctx) })
+	db.reclaimer.Go(func() { db.meetDemands(ctx) })
 }
 
 // listener's functions may be called with Pebble's mutex held.

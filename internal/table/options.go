@@ -18,7 +18,7 @@ import (
 const pebbleFormat = pebble.FormatValueSeparation
 
 // pebbleOptions shapes the tables for loads of about loadBytes each.
-func pebbleOptions(loadBytes int64, rewriteBlobs func() bool) *pebble.Options {
+func pebbleOptions(loadBytes int64, garbage func() float64) *pebble.Options {
 	o := &pebble.Options{
 		FormatMajorVersion: pebbleFormat,
 		DisableWAL:         true,
@@ -52,16 +52,12 @@ func pebbleOptions(loadBytes int64, rewriteBlobs func() bool) *pebble.Options {
 	x.ReadSamplingMultiplier = -1 // Reads start no compactions.
 	x.EnableColumnarBlocks = func() bool { return true }
 	x.ValueSeparationPolicy = func() pebble.ValueSeparationPolicy {
-		garbage := 1.0 // which is never reached
-		if rewriteBlobs() {
-			garbage = 0.3
-		}
 		return pebble.ValueSeparationPolicy{
 			Enabled:     true,
 			MinimumSize: batch.LargeStoredValue,
 			// Values are rewritten to free space, and hardly ever to bring them together.
 			MaxBlobReferenceDepth: 1000,
-			TargetGarbageRatio:    garbage,
+			TargetGarbageRatio:    garbage(),
 			// Age is by the wall clock, which may have been set back since.
 			RewriteMinimumAge: math.MinInt64,
 		}

@@ -2,7 +2,6 @@ package table
 
 import (
 	"context"
-	"slices"
 	"time"
 )
 
@@ -67,7 +66,7 @@ func (db *DB) sinkDeletes(ctx context.Context, short bool) (more, stuck bool) {
 		if db.cfg.Space.Short() != short || !short && !db.idle() || ctx.Err() != nil {
 			break
 		}
-		stuck = db.pebble.Compact(ctx, t.first, append(slices.Clip(t.first), 0), false) != nil || stuck
+		stuck = db.sink(ctx, t.first) != nil || stuck
 	}
 	return true, stuck
 }

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/lattice-kv/lattice/internal/durable"
@@ -18,7 +19,15 @@ type rewrites struct {
 	verified bool
 	pause    time.Duration
 	resume   time.Time
+
+	// While Compact is waiting for them:
+	demanded bool
+	done     uint64
+	failure  error
 }
+
+// The share of blob files that may be garbage: as a rule, and once Compact has run.
+const usualGarbage, demandedGarbage = 0.3, 0.02
 
 func (r *rewrites) begin(input string) {
 	r.mu.Lock()
@@ -32,17 +41,40 @@ func (r *rewrites) end(err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.input, r.verified = "", false; err == nil {
-		r.pause = 0
+		r.pause, r.done = 0, r.done+1
 		return
+	}
+	if !errors.Is(err, pebble.ErrCancelledCompaction) {
+		r.failure = err
 	}
 	r.pause = min(max(4*r.pause, time.Second), time.Hour)
 	r.resume = time.Now().Add(r.pause)
 }
 
-func (r *rewrites) allowed() bool {
+// tolerance returns the share of garbage past which a file is to be rewritten.
+func (r *rewrites) tolerance() float64 {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return !time.Now().Before(r.resume)
+	switch {
+	case r.demanded && r.failure == nil:
+		return demandedGarbage
+	case time.Now().Before(r.resume):
+		return 1 // which is never passed
+	}
+	return usualGarbage
+}
+
+func (r *rewrites) demand(on bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.demanded, r.done, r.failure = on, 0, nil
+}
+
+// sinceDemand returns how many have ended well, and the failure of any that has not.
+func (r *rewrites) sinceDemand() (uint64, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.done, r.failure
 }
 
 // reading reports whether a file has been verified, and is being rewritten.

@@ -23,6 +23,7 @@ type scheduler struct {
 
 	mu      sync.Mutex
 	started bool
+	hurried bool // Compact is waiting
 	running int
 	pause   time.Duration
 	resume  time.Time
@@ -43,6 +44,12 @@ func (s *scheduler) allow(allowed bool) {
 	s.poke()
 }
 
+func (s *scheduler) hurry(hurried bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.hurried = hurried
+}
+
 // TrySchedule asks to start a compaction. If refused, Pebble waits for grant.
 func (s *scheduler) TrySchedule() (bool, pebble.CompactionGrantHandle) {
 	s.mu.Lock()
@@ -57,11 +64,11 @@ func (s *scheduler) TrySchedule() (bool, pebble.CompactionGrantHandle) {
 
 // dueLocked holds compaction back after a failure, and spares the disk until loads
 // have piled up. Till then only one runs, so that the log keeps its share. And none
-// starts during a burst of loads, unless space is short: one afterwards merges what
-// several would have.
+// starts during a burst of loads, unless space is short or somebody is waiting: one
+// afterwards merges what several would have.
 func (s *scheduler) dueLocked(now time.Time) bool {
 	return !now.Before(s.resume) &&
-		(s.backlog.depth() >= easySublevels || s.running == 0 && (!s.inBurstLocked(now) || s.space.Short()))
+		(s.backlog.depth() >= easySublevels || s.running == 0 && (!s.inBurstLocked(now) || s.hurried || s.space.Short()))
 }
 
 func (s *scheduler) inBurstLocked(now time.Time) bool {
