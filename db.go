@@ -52,11 +52,8 @@ func Open(dir string, opts *Options) (*DB, error) {
 
 func (db *DB) open(dir string, opts *Options) error {
 	s, err := opts.settings()
-	if err != nil {
+	if err = cmp.Or(err, checkDirName(dir)); err != nil {
 		return err
-	}
-	if dir == "" {
-		return fmt.Errorf("%w: the directory's name is empty", ErrInvalid)
 	}
 	if db.dir, err = openDirectory(s.fs, dir, opts.MustExist); err != nil {
 		return err

@@ -19,17 +19,30 @@ import (
 const formatVersion = 1
 
 const (
+	lockFile   = "LOCK"
 	formatFile = "FORMAT"
+	formatTemp = "FORMAT.tmp"
+	// A restore writes FORMAT under this name, and renames it once all else is durable.
+	restoringFile = "RESTORING"
 	// Every version's FORMAT file begins with this line.
 	formatHeader = "lattice format %d\n"
 	formatOrigin = "origin %016x\n"
 )
+
+var storeDirs = []string{"log", "tables", "scratch"}
 
 // A directory is a store's directory, locked, in a format that this code knows.
 type directory struct {
 	path   string
 	origin uint64 // tells this store's versions from any other's
 	lock   io.Closer
+}
+
+func checkDirName(path string) error {
+	if path == "" {
+		return fmt.Errorf("%w: the directory's name is empty", fault.ErrInvalid)
+	}
+	return nil
 }
 
 func openDirectory(disk vfs.FS, path string, mustExist bool) (*directory, error) {
@@ -42,6 +55,21 @@ func openDirectory(disk vfs.FS, path string, mustExist bool) (*directory, error)
 		return nil, err
 	}
 
+	d, err := lockDirectory(disk, path)
+	if err != nil {
+		return nil, err
+	}
+	d.origin, err = readFormat(disk, d.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = d.writeFormat(disk, formatFile)
+	}
+	if err != nil {
+		return nil, errors.Join(err, d.lock.Close())
+	}
+	return d, nil
+}
+
+func lockDirectory(disk vfs.FS, path string) (_ *directory, err error) {
 	// Within a process the lock goes by name, so every spelling must agree. That
 	// also keeps the store safe from a later change of working directory.
 	if vfs.Root(disk) == vfs.Default {
@@ -53,30 +81,23 @@ func openDirectory(disk vfs.FS, path string, mustExist bool) (*directory, error)
 		}
 	}
 	d := &directory{path: path}
-	if d.lock, err = disk.Lock(disk.PathJoin(path, "LOCK")); err != nil {
+	if d.lock, err = disk.Lock(disk.PathJoin(path, lockFile)); err != nil {
 		if _, unopened := errors.AsType[*fs.PathError](err); unopened {
 			return nil, err
 		}
 		return nil, fmt.Errorf("%w by another process, or already open in this one (%w)", fault.ErrLocked, err)
 	}
-
-	d.origin, err = readFormat(disk, path)
-	if errors.Is(err, fs.ErrNotExist) {
-		d.origin = rand.Uint64() | 1
-		err = writeFormat(disk, path, d.origin)
-	}
-	if err != nil {
-		return nil, errors.Join(err, d.lock.Close())
-	}
 	return d, nil
 }
 
-func writeFormat(disk vfs.FS, dir string, origin uint64) error {
-	if err := durable.SyncAncestors(disk, dir); err != nil {
+// writeFormat draws a new origin, and stores it in a file that is, or is to become, FORMAT.
+func (d *directory) writeFormat(disk vfs.FS, name string) error {
+	if err := durable.SyncAncestors(disk, d.path); err != nil {
 		return err
 	}
-	path := disk.PathJoin(dir, formatFile)
-	return durable.Install(disk, path+".tmp", path, fmt.Appendf(nil, formatHeader+formatOrigin, formatVersion, origin))
+	d.origin = rand.Uint64() | 1
+	text := fmt.Appendf(nil, formatHeader+formatOrigin, formatVersion, d.origin)
+	return durable.Install(disk, disk.PathJoin(d.path, formatTemp), disk.PathJoin(d.path, name), text)
 }
 
 // readFormat returns the origin of the store in dir. An error that matches
@@ -90,7 +111,10 @@ func readFormat(disk vfs.FS, dir string) (origin uint64, err error) {
 	path := disk.PathJoin(dir, formatFile)
 	f, err := disk.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		for _, name := range []string{"log", "tables", "scratch"} {
+		if slices.Contains(names, restoringFile) {
+			return 0, fmt.Errorf("%w: a restore into this directory has not finished; if it has stopped, run it again", fault.ErrCorrupt)
+		}
+		for _, name := range storeDirs {
 			if slices.Contains(names, name) {
 				return 0, fmt.Errorf("%w: %s is missing but %s is there: this is a damaged store, or a directory used for something else",
 					fault.ErrCorrupt, path, name)

@@ -141,7 +141,7 @@ var mutators = []mutator{
 // Writer waits where these are refused.
 const (
 	limitMethods = " SetLimit ClearLimit SetAdvisoryLimit ClearAdvisoryLimit Limit Dimensions Create Usage Name "
-	nameMethods  = " Tree Trees DropTree SetAlias DropAlias Aliases Snapshot SnapshotByID "
+	nameMethods  = " Tree Trees DropTree SetAlias DropAlias Aliases Snapshot SnapshotByID Backup "
 	readMethods  = " Get GetEntry GetMany Scan "
 )
 

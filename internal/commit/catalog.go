@@ -73,14 +73,18 @@ func (p *Pipeline) loadSetting(key string, value []byte) error {
 	return err
 }
 
-// each passes visit the keys of a reserved tree that have a prefix, without that. The
-// prefix is text, so it does not end in 0xff.
-func (p *Pipeline) each(tree batch.TreeID, prefix string, visit func(key string, value []byte) error) error {
+// pastPrefix returns the bound of the keys that have a prefix. That is text, so it does not end in 0xff.
+func pastPrefix(prefix string) string {
 	end := []byte(prefix)
 	if len(end) > 0 {
 		end[len(end)-1]++
 	}
-	scan, err := p.cfg.Store.Scan(tree, prefix, string(end), false)
+	return string(end)
+}
+
+// each passes visit the keys of a reserved tree that have a prefix, without that.
+func (p *Pipeline) each(tree batch.TreeID, prefix string, visit func(key string, value []byte) error) error {
+	scan, err := p.cfg.Store.Scan(tree, prefix, pastPrefix(prefix), false)
 	if err != nil {
 		return err
 	}

@@ -1,9 +1,6 @@
 package store
 
 import (
-	"maps"
-	"slices"
-
 	"github.com/lattice-kv/lattice/internal/batch"
 	"github.com/lattice-kv/lattice/internal/expiry"
 	"github.com/lattice-kv/lattice/internal/recent"
@@ -75,11 +72,7 @@ func (s *Store) load(l table.Load, meta Meta, changed forecasts, arena uint64) e
 			if key, value = data(); key != nil {
 				return key, value
 			}
-			for _, tree := range slices.Sorted(maps.Keys(changed)) {
-				meta.Items = append(meta.Items, Item{MetaKey(forecastMeta, tree), Encode(*changed[tree])})
-			}
-			meta.Items = append(meta.Items, Item{batch.Meta.AppendKey(nil, progressMeta), Encode(progress{s.clock.Now(), arena})})
-			ended = true
+			meta.Items, ended = appendOwnMeta(meta.Items, changed, progress{s.clock.Now(), arena}), true
 		}
 		return shift(&meta.Items)
 	}

@@ -3,6 +3,8 @@ package store
 import (
 	"encoding/binary"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/lattice-kv/lattice/internal/batch"
 	"github.com/lattice-kv/lattice/internal/expiry"
@@ -37,6 +39,14 @@ type progress struct {
 	Time int64
 	// Arena is the number of the last that they were given.
 	Arena uint64
+}
+
+// appendOwnMeta appends what the store itself saves with a load.
+func appendOwnMeta(items []Item, changed forecasts, p progress) []Item {
+	for _, tree := range slices.Sorted(maps.Keys(changed)) {
+		items = append(items, Item{MetaKey(forecastMeta, tree), Encode(*changed[tree])})
+	}
+	return append(items, Item{batch.Meta.AppendKey(nil, progressMeta), Encode(p)})
 }
 
 // MetaKey returns the stored key of something that a tree has.

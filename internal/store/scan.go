@@ -96,6 +96,22 @@ func (sc *Scan) Next(e *Entry) (ok bool, err error) {
 	}
 }
 
+// Stored passes the next entries to visit as they are stored, until that declines, and reports
+// whether there may be more. Visit must not keep them, nor wait for anything but the disk.
+func (sc *Scan) Stored(visit func(key, stored []byte) bool) (more bool, err error) {
+	sc.mu.Lock()
+	defer sc.mu.Unlock()
+	for {
+		key, stored := sc.next()
+		if key == nil {
+			return false, sc.store.explain(sc.err)
+		}
+		if sc.store.visible(stored, sc.now) && !visit(key, stored) {
+			return true, nil
+		}
+	}
+}
+
 // Measure passes the footprints of the next n keys to visit, expired and deleted
 // ones among them, and reports whether there may be more.
 func (sc *Scan) Measure(n int, visit func(batch.Footprint)) (more bool, err error) {

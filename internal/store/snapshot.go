@@ -136,6 +136,15 @@ func (sn *Snapshot) GetMany(ctx context.Context, tree batch.TreeID, keys []strin
 
 // Scan is Store.Scan. The scan may outlive the snapshot.
 func (sn *Snapshot) Scan(tree batch.TreeID, from, to string, reverse bool) (*Scan, error) {
+	return sn.scan(boundsOf(tree, from, to, reverse), sn.hasFields)
+}
+
+// ScanStored starts a scan that may cross trees, and is only for Scan.Stored.
+func (sn *Snapshot) ScanStored(span Span) (*Scan, error) {
+	return sn.scan(recent.Bounds{Start: span.Start, End: span.End}, false)
+}
+
+func (sn *Snapshot) scan(bounds recent.Bounds, withFields bool) (*Scan, error) {
 	if err := sn.enter(); err != nil {
 		return nil, err
 	}
@@ -144,10 +153,9 @@ func (sn *Snapshot) Scan(tree batch.TreeID, from, to string, reverse bool) (*Sca
 	if err != nil {
 		return nil, err
 	}
-	bounds := boundsOf(tree, from, to, reverse)
 	sc := &Scan{store: sn.store, now: sn.now, merge: merge{bounds: bounds, cursor: sn.recent.Fork(bounds), tables: tables}}
-	if sn.hasFields {
-		sc.fields = &fields{recent: sn.recent.Fork(fieldBounds(tree))}
+	if withFields {
+		sc.fields = &fields{recent: sn.recent.Fork(fieldBounds(batch.TreeOf(bounds.Start)))}
 	}
 	sc.spills.keep(sn.spills...)
 	arenas := sc.arenasLocked()

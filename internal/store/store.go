@@ -72,19 +72,9 @@ type view struct {
 // Open opens the store in a directory that the caller has locked, and returns
 // its pin. The caller replays the log from there, and then calls Start.
 func Open(cfg Config) (*Store, table.Pin, error) {
-	s := &Store{cfg: cfg, scratch: cfg.FS.PathJoin(cfg.Dir, "scratch"), aside: make(chan struct{}, maxAside)}
-	if err := cfg.FS.RemoveAll(s.scratch); err != nil {
-		return nil, table.Pin{}, err
-	}
-	if err := cfg.FS.MkdirAll(s.scratch, 0o700); err != nil {
-		return nil, table.Pin{}, err
-	}
+	s := &Store{cfg: cfg, scratch: cfg.scratch(), aside: make(chan struct{}, maxAside)}
 	var err error
-	s.tables, err = table.Open(table.Config{
-		FS: cfg.FS, Dir: cfg.FS.PathJoin(cfg.Dir, "tables"), Scratch: s.scratch,
-		CacheBytes: cfg.CacheBytes, LoadBytes: cfg.ArenaBytes, Space: cfg.Space, Logger: cfg.Logger,
-	})
-	if err != nil {
+	if s.tables, err = cfg.openTables(); err != nil {
 		return nil, table.Pin{}, err
 	}
 	var last progress
@@ -98,6 +88,21 @@ func Open(cfg Config) (*Store, table.Pin, error) {
 	s.view.Store(&view{active: recent.New(0), number: last.Arena + 1})
 	s.scans.start(s.spillScans)
 	return s, s.pin, nil
+}
+
+func (cfg *Config) scratch() string { return cfg.FS.PathJoin(cfg.Dir, "scratch") }
+
+func (cfg *Config) openTables() (*table.DB, error) {
+	if err := cfg.FS.RemoveAll(cfg.scratch()); err != nil {
+		return nil, err
+	}
+	if err := cfg.FS.MkdirAll(cfg.scratch(), 0o700); err != nil {
+		return nil, err
+	}
+	return table.Open(table.Config{
+		FS: cfg.FS, Dir: cfg.FS.PathJoin(cfg.Dir, "tables"), Scratch: cfg.scratch(),
+		CacheBytes: cfg.CacheBytes, LoadBytes: cfg.ArenaBytes, Space: cfg.Space, Logger: cfg.Logger,
+	})
 }
 
 // Clock returns the clock that entries expire by.

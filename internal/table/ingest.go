@@ -21,7 +21,7 @@ const tablesPerLoad = 8
 // them over.
 func (db *DB) ingest(l Load) error {
 	db.loads++
-	w := tableWriter{db: db, deleted: l.Deleted}
+	w := tableWriter{db: db, load: db.loads, deleted: l.Deleted}
 	w.syncing.SetLimit(4)
 	err := w.writeAll(l)
 	if w.table != nil {
@@ -41,6 +41,7 @@ func (db *DB) ingest(l Load) error {
 // A tableWriter writes the tables of one load.
 type tableWriter struct {
 	db      *DB
+	load    uint64 // tells its files from those of others
 	deleted []Span // those not yet wholly written
 	paths   []string
 	table   *sstable.Writer // nil between tables
@@ -101,7 +102,7 @@ func (w *tableWriter) needTable() error {
 		return nil
 	}
 	db := w.db
-	path := db.disk.PathJoin(db.cfg.Scratch, fmt.Sprintf("load-%d-%d.sst", db.loads, len(w.paths)))
+	path := db.disk.PathJoin(db.cfg.Scratch, fmt.Sprintf("load-%d-%d.sst", w.load, len(w.paths)))
 	f, err := db.disk.createTable(path, "lattice-load", db.backlog.loaded)
 	if err != nil {
 		return err
