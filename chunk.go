@@ -26,6 +26,13 @@ const LoadMemory = 7 * 24 * time.Hour
 //
 // A chunk yields to other writes, and is refused like any.
 func (t *Tree) BulkAppendChunk(ctx context.Context, load string, offset int64, entries []Entry, opts ...WriteOption) (count int64, err error) {
+	return t.BulkAppendChunkAsOf(ctx, load, offset, time.Time{}, entries, opts...)
+}
+
+// BulkAppendChunkAsOf is [Tree.BulkAppendChunk] for entries whose own TTLs are what was left at some
+// time, such as a [TreeSnapshot.Time]. They expire when they would have, however long the write takes.
+// The zero time is that of the write.
+func (t *Tree) BulkAppendChunkAsOf(ctx context.Context, load string, offset int64, asOf time.Time, entries []Entry, opts ...WriteOption) (count int64, err error) {
 	w, err := checkBatch(entries)
 	if err = cmp.Or(err, valid.Name("load", load)); err != nil {
 		return 0, err
@@ -36,7 +43,14 @@ func (t *Tree) BulkAppendChunk(ctx context.Context, load string, offset int64, e
 	if len(entries) == 0 {
 		w = commit.Write{Cost: batch.Cost(1, 0)}
 	}
-	w.Bulk, w.HasTTLs, w.Terms = true, true, &decide.Terms{Editor: &chunk{load, offset, int64(len(entries))}}
+	c := &chunk{load: load, offset: offset, size: int64(len(entries))}
+	if !asOf.IsZero() {
+		now := t.db.store.Clock().Stamp()
+		for _, e := range entries {
+			c.deadlines = append(c.deadlines, now.Deadline(asOf, e.TTL))
+		}
+	}
+	w.Bulk, w.HasTTLs, w.Terms = true, true, &decide.Terms{Editor: c}
 	o := merged(opts)
 	o.requestID = "" // The offset does its work.
 	outcome, err := t.submit(ctx, &w, o)
@@ -47,6 +61,7 @@ func (t *Tree) BulkAppendChunk(ctx context.Context, load string, offset int64, e
 type chunk struct {
 	load         string
 	offset, size int64
+	deadlines    []int64 // of each entry, if they were given
 }
 
 func (c *chunk) Edit(s *decide.Scene) error {
@@ -55,6 +70,11 @@ func (c *chunk) Edit(s *decide.Scene) error {
 	had := number(progress.Value)
 	if c.offset > had {
 		return fmt.Errorf("%w: load %q has had %d entries, so a chunk at %d would leave a gap", ErrInvalid, c.load, had, c.offset)
+	}
+	for i, deadline := range c.deadlines {
+		if deadline != 0 {
+			s.Ops[i].TTL, s.Ops[i].Deadline = batch.KeepDeadline, deadline
+		}
 	}
 	for i := range min(had-c.offset, c.size) {
 		s.Ops[i] = batch.Op{Key: s.Ops[i].Key}

@@ -1,9 +1,13 @@
 package lattice_test
 
 import (
+	"iter"
+	"maps"
 	"testing"
+	"time"
 
 	"github.com/lattice-kv/lattice"
+	"github.com/lattice-kv/lattice/crdt"
 )
 
 func TestALoadOfChunksResumesAfterAPowerCutAndWritesNothingTwice(t *testing.T) {
@@ -35,4 +39,37 @@ func TestALoadOfChunksResumesAfterAPowerCutAndWritesNothingTwice(t *testing.T) {
 	appendChunk("another", 0, 0, 0)
 	must(t, db.DropTree(ctx, "a"))
 	appendChunk("load", 0, 5, 5)
+}
+
+func TestACopyAsOfASnapshotExpiresWithItsSource(t *testing.T) {
+	t.Parallel()
+	onStage(t, nil, func(s *stage) {
+		t, ctx := s.T, s.Context()
+		must(t, s.tree.Set(ctx, "gone", nil, lattice.TTL(2*time.Second)))
+		must(t, s.tree.Set(ctx, "plain", nil, lattice.TTL(time.Hour)))
+		must(t, s.tree.ApplyDelta(ctx, "set", crdt.Add("a"), lattice.TTL(time.Minute)))
+		s.pass(time.Second)
+		snapshot, err := s.tree.Snapshot(ctx)
+		must(t, err)
+		defer snapshot.Close()
+		ttls := func(entries iter.Seq2[lattice.Entry, error]) (all []lattice.Entry, byKey map[string]time.Duration) {
+			byKey = map[string]time.Duration{}
+			for e, err := range entries {
+				must(t, err)
+				all, byKey[e.Key] = append(all, e), e.TTL
+			}
+			return all, byKey
+		}
+		entries, _ := ttls(snapshot.Scan(ctx, lattice.Range{}))
+		s.pass(2 * time.Second)
+
+		copied := treeOf(t, s.db, "copy")
+		count, err := copied.BulkAppendChunkAsOf(ctx, "load", 0, snapshot.Time(), entries)
+		wantCount(t, count, err, 4)
+		s.pass(time.Nanosecond)
+		_, want := ttls(s.tree.Scan(ctx, lattice.Range{}))
+		if _, got := ttls(copied.Scan(ctx, lattice.Range{})); len(want) != 3 || !maps.Equal(got, want) {
+			t.Errorf("got %v, want %v", got, want)
+		}
+	})
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/lattice-kv/lattice"
 	"github.com/lattice-kv/lattice/crdt"
@@ -118,6 +119,9 @@ var mutators = []mutator{
 	{"Tree.BulkLoad", grows, func(c *target) error { return errOf(c.tree.BulkLoad(c, streamOf(c.entries()))) }},
 	{"Tree.BulkLoad with a type", grows, func(c *target) error { return errOf(c.tree.BulkLoad(c, streamOf(c.typed()))) }},
 	{"Tree.BulkAppendChunk", grows, func(c *target) error { return errOf(c.tree.BulkAppendChunk(c, c.key, 0, c.entries(), c.opts...)) }},
+	{"Tree.BulkAppendChunkAsOf", grows, func(c *target) error {
+		return errOf(c.tree.BulkAppendChunkAsOf(c, c.key, 0, time.Now(), c.entries(), c.opts...))
+	}},
 	{"Tree.Merge", grows, func(c *target) error { return errOf(c.tree.Merge(c, c.source, c.opts...)) }},
 	{"Tree.MergeRange", grows, func(c *target) error {
 		return errOf(c.tree.MergeRange(c, c.source, lattice.Range{Prefix: c.key}, c.opts...))

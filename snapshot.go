@@ -21,6 +21,7 @@ type Snapshot struct {
 	names namespace
 	id    string
 	data  *store.Snapshot
+	at    time.Time
 	ended atomic.Bool
 
 	mu       sync.Mutex
@@ -38,11 +39,13 @@ func (n *namespace) Snapshot(ctx context.Context) (*Snapshot, error) {
 	if err := n.db.usable(ctx); err != nil {
 		return nil, err
 	}
+	before := n.db.store.Clock().Stamp()
 	data, err := n.db.store.Snapshot()
 	if err != nil {
 		return nil, err
 	}
 	s := &Snapshot{names: *n, id: rand.Text(), data: data, lastUsed: time.Now()}
+	s.at = time.Unix(0, before.Wall+max(data.Time()-before.Time, 0))
 	if err := n.db.snapshots.add(s); err != nil {
 		data.Close()
 		return nil, err
@@ -70,6 +73,9 @@ func (n *namespace) SnapshotByID(ctx context.Context, id string) (*Snapshot, err
 
 // ID returns a name for the snapshot that cannot be guessed, and is safe in a URL.
 func (s *Snapshot) ID() string { return s.id }
+
+// Time returns when it was taken, from which its entries' TTLs run.
+func (s *Snapshot) Time() time.Time { return s.at }
 
 // A ReadOnlyTree is a tree as a [Snapshot] has it. It has the reads of a [Tree], and they
 // cost its tenant the same.
@@ -170,6 +176,9 @@ func (t *Tree) Snapshot(ctx context.Context) (*TreeSnapshot, error) {
 	}
 	return &TreeSnapshot{tree}, nil
 }
+
+// Time is [Snapshot.Time].
+func (t *TreeSnapshot) Time() time.Time { return t.snapshot.at }
 
 // Close is [Snapshot.Close].
 func (t *TreeSnapshot) Close() { t.snapshot.Close() }

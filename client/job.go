@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/lattice-kv/lattice"
 	pb "github.com/lattice-kv/lattice/api/lattice/v1"
@@ -48,6 +51,14 @@ func (t *Tree) MergeRange(ctx context.Context, source *Tree, r lattice.Range, op
 
 // BulkAppendChunk is [lattice.Tree.BulkAppendChunk].
 func (t *Tree) BulkAppendChunk(ctx context.Context, load string, offset int64, entries []lattice.Entry, opts ...lattice.WriteOption) (count int64, err error) {
-	return t.counted(ctx, writing(pb.Data_BulkAppendChunk_FullMethodName, repeatable,
-		&pb.BulkAppendChunkRequest{Tree: t.id, Load: load, Offset: offset, Entries: wire.Entries(entries), Options: wire.Options(opts)}))
+	return t.BulkAppendChunkAsOf(ctx, load, offset, time.Time{}, entries, opts...)
+}
+
+// BulkAppendChunkAsOf is [lattice.Tree.BulkAppendChunkAsOf].
+func (t *Tree) BulkAppendChunkAsOf(ctx context.Context, load string, offset int64, asOf time.Time, entries []lattice.Entry, opts ...lattice.WriteOption) (count int64, err error) {
+	request := &pb.BulkAppendChunkRequest{Tree: t.id, Load: load, Offset: offset, Entries: wire.Entries(entries), Options: wire.Options(opts)}
+	if !asOf.IsZero() {
+		request.AsOf = timestamppb.New(asOf)
+	}
+	return t.counted(ctx, writing(pb.Data_BulkAppendChunk_FullMethodName, repeatable, request))
 }

@@ -13,13 +13,17 @@ import (
 type Snapshot struct {
 	names namespace
 	id    string
+	at    time.Time
 }
 
 // A ReadOnlyTree is a tree as a [Snapshot] has it.
 type ReadOnlyTree struct{ reader }
 
 // A TreeSnapshot is a [Snapshot] of which only one tree can be read.
-type TreeSnapshot struct{ *ReadOnlyTree }
+type TreeSnapshot struct {
+	*ReadOnlyTree
+	at time.Time
+}
 
 // Snapshot is [lattice.DB.Snapshot].
 func (n *namespace) Snapshot(ctx context.Context) (*Snapshot, error) {
@@ -27,7 +31,7 @@ func (n *namespace) Snapshot(ctx context.Context) (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Snapshot{*n, reply.Id}, nil
+	return &Snapshot{*n, reply.Id, reply.Time.AsTime()}, nil
 }
 
 // SnapshotByID is [lattice.DB.SnapshotByID].
@@ -36,7 +40,7 @@ func (n *namespace) SnapshotByID(ctx context.Context, id string) (*Snapshot, err
 		return nil, lattice.ErrSnapshotExpired
 	}
 	// To read no keys of any tree is to ask whether it is open.
-	s := &Snapshot{*n, id}
+	s := &Snapshot{names: *n, id: id}
 	tree, err := s.Tree("any")
 	if err == nil {
 		_, err = tree.GetMany(ctx, nil)
@@ -49,6 +53,9 @@ func (n *namespace) SnapshotByID(ctx context.Context, id string) (*Snapshot, err
 
 // ID returns a name for the snapshot that cannot be guessed, and is safe in a URL.
 func (s *Snapshot) ID() string { return s.id }
+
+// Time is [lattice.Snapshot.Time], by the server's clock. It is zero for one that was found by its id.
+func (s *Snapshot) Time() time.Time { return s.at }
 
 // Tree is [lattice.Snapshot.Tree]. It does not ask the server.
 func (s *Snapshot) Tree(name string) (*ReadOnlyTree, error) {
@@ -74,8 +81,11 @@ func (t *Tree) Snapshot(ctx context.Context) (*TreeSnapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &TreeSnapshot{&ReadOnlyTree{reader{t.scope, s.id}}}, nil
+	return &TreeSnapshot{&ReadOnlyTree{reader{t.scope, s.id}}, s.at}, nil
 }
+
+// Time is [Snapshot.Time].
+func (t *TreeSnapshot) Time() time.Time { return t.at }
 
 // Close is [Snapshot.Close].
 func (t *TreeSnapshot) Close() { t.closeSnapshot(t.snapshot) }

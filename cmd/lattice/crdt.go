@@ -9,11 +9,6 @@ import (
 	"github.com/lattice-kv/lattice/crdt"
 )
 
-// typeNames are those of --json. A plain value has none.
-var typeNames = map[crdt.Type]string{
-	crdt.Counter: "counter", crdt.Set: "set", crdt.Map: "map", crdt.Register: "register", crdt.MultiRegister: "multi_register",
-}
-
 // contents is what an entry reads as. Its type says which part is set.
 type contents struct {
 	value []byte   // a plain value or a register

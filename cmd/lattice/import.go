@@ -1,54 +1,59 @@
 package main
 
 import (
-	"cmp"
-	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/lattice-kv/lattice"
-	"github.com/lattice-kv/lattice/client"
 	"github.com/lattice-kv/lattice/internal/rows"
-	"github.com/lattice-kv/lattice/internal/rows/load"
 	"github.com/lattice-kv/lattice/internal/spell"
 )
 
 type importCommand struct {
 	store
-	key               []string
-	format, separator string
-	headerLine        int64
-	ttl               ttlValue
-	asJSON            bool
+	key                      []string
+	format, separator        string
+	headerLine, fromLine     int64
+	ttl                      ttlValue
+	noQuotes, dryRun, asJSON bool
 }
 
 func newImportCommand() *cobra.Command {
 	c := importCommand{store: store{create: true}}
 	cmd := &cobra.Command{
 		Use:   "import TREE FILE",
-		Short: "Load a CSV or JSON Lines file into a tree",
-		Long: `Load a CSV or JSON Lines file into a tree. FILE may be gzipped, or - for stdin.
+		Short: "Load CSV, TSV, JSON Lines or an export into a tree",
+		Long: `Load CSV, TSV, JSON Lines or an export into a tree. FILE may be gzipped, or -
+for stdin.
 
 Each row is stored as JSON under the key that --key names. Several key columns
 are joined with slashes. If a key repeats, the last row wins. A bad row is named
 by its line and skipped; the rest is imported, and the exit status is 1.
+An export needs no --key, and its entries are stored as they were.
 
-Under a tenant's rate the import slows down. At a cap it stops at the first row
-that does not fit, and names its line.`,
+Other writes go first, and under a tenant's rate the import slows down. At a cap
+it stops at the first row that does not fit. Whatever stops it, it prints the
+command that resumes it.`,
 		Example: `  lattice import users users.csv --key id
-  lattice import events events.jsonl.gz --key device,time`,
+  lattice import events events.jsonl.gz --key device,time --dry-run
+  lattice import copy export.jsonl`,
 		RunE: c.run,
 	}
 	flags := cmd.Flags()
-	flags.StringSliceVar(&c.key, "key", nil, "the `COLUMN`s that make up the key, with commas between (required)")
-	flags.StringVar(&c.format, "format", "", "the `FORMAT`, csv or jsonl (default: from the name or the content)")
+	flags.StringSliceVar(&c.key, "key", nil, "the `COLUMN`s that make up the key, with commas between (required, but for an export)")
+	flags.StringVar(&c.format, "format", "", "the `FORMAT`, csv, tsv or jsonl (default: from the name or the content)")
 	flags.StringVar(&c.separator, "separator", "", "the `CHAR` between CSV fields, or \"tab\" (default: from the header)")
 	flags.Int64Var(&c.headerLine, "header-line", 0, "the `LINE` of the CSV header (default: the first to name the key)")
+	flags.BoolVar(&c.noQuotes, "no-quotes", false, "take quotes as plain text, for a file that quotes no field")
+	flags.Int64Var(&c.fromLine, "from-line", 0, "resume: pass over the rows that start before `LINE`")
+	flags.BoolVar(&c.dryRun, "dry-run", false, "only read and check the file; no store is opened")
 	flags.Var(&c.ttl, "ttl", "expire each row after `D`: "+spell.TTLExamples+" (default: the tree's)")
 	flags.BoolVar(&c.asJSON, "json", false, "print the summary as a JSON object")
 	return c.bind(cmd)
@@ -61,23 +66,25 @@ func (c *importCommand) options(path string) (rows.Options, error) {
 		MaxValueSize: lattice.MaxValueSize,
 		Format:       rows.Format(strings.ToLower(c.format)),
 		HeaderLine:   c.headerLine,
+		NoQuotes:     c.noQuotes,
+		FromLine:     c.fromLine,
 	}
 	for _, name := range c.key {
 		opts.Key = append(opts.Key, strings.TrimSpace(name))
 	}
-	if len(opts.Key) == 0 || slices.Contains(opts.Key, "") {
-		return opts, usagef("--key must name the column, or columns, that identify a row")
+	if slices.Contains(opts.Key, "") {
+		return opts, usageError{rows.ErrNoKey}
 	}
-	if opts.HeaderLine < 0 {
-		return opts, usagef("--header-line cannot be negative")
+	if opts.HeaderLine < 0 || opts.FromLine < 0 {
+		return opts, usagef("--header-line and --from-line cannot be negative")
 	}
 
 	switch opts.Format {
-	case rows.CSV, rows.JSONLines:
+	case rows.CSV, rows.TSV, rows.JSONLines:
 	case "":
 		opts.Format = rows.FormatOf(path)
 	default:
-		return opts, usagef("--format must be csv or jsonl, not %q", c.format)
+		return opts, usagef("--format must be csv, tsv or jsonl, not %q", c.format)
 	}
 
 	switch s := c.separator; {
@@ -110,57 +117,45 @@ func (c *importCommand) run(cmd *cobra.Command, args []string) error {
 	// The header is read first, so that the wrong file leaves no store behind.
 	report := newImportReport(cmd.ErrOrStderr(), name, file)
 	reader, err := rows.Open(report.input, opts)
-	if err != nil {
+	switch {
+	case errors.Is(err, rows.ErrNoKey), errors.Is(err, rows.ErrOwnKeys):
+		return usageError{err}
+	case err != nil:
 		return fmt.Errorf("%s: %w", name, err)
+	case reader.IsExport() && c.ttl.Duration != 0:
+		return usagef("an export has its own expiry, so it takes no --ttl")
 	}
 	report.note(reader.Notes())
 
-	return c.withTree(cmd, treeName, func(ctx context.Context, tree *client.Tree) error {
-		how := load.Options{TTL: c.ttl.Duration, Report: report.update, Waiting: report.waiting}
-		if how.MaxRows, how.MaxBytes, err = ratesOf(ctx, c.db, tree); err != nil {
-			return err
-		}
-		target, err := c.bulk(tree)
-		if err != nil {
-			return err
-		}
-		start := time.Now()
-		done, err := load.Run(ctx, target, reader, how)
-		report.clearBar()
-		if err == nil {
-			report.note(reader.Notes())
-		}
-		printErr := printImportSummary(cmd.OutOrStdout(), c.asJSON, importJSON{
-			Tree: treeName, Rows: done.Rows, BadRows: done.BadRows,
-			Repeats: done.Repeats, RepeatsExact: done.RepeatsExact, RefusedLine: done.RefusedLine,
-			LastLine: done.Line, Complete: err == nil, Seconds: time.Since(start).Round(time.Millisecond).Seconds(),
-		})
-		switch {
-		case done.RefusedLine > 0:
-			return fmt.Errorf("%s: stopped at line %d with %s imported: %w", name, done.RefusedLine, counted(done.Rows, "row"), unprefixed{err})
-		case err != nil && done.Rows == 0:
-			return fmt.Errorf("%s: %w", name, plainInterrupt(err))
-		case err != nil:
-			return fmt.Errorf("%s: %w (imported up to line %d; importing again is safe)", name, plainInterrupt(err), done.Line)
-		case done.BadRows > 0:
-			return fmt.Errorf("%s: %s not imported", name, counted(done.BadRows, "bad row"))
-		}
-		return printErr
-	})
+	job := importJob{importCommand: c, cmd: cmd, tree: treeName, reader: reader, report: report}
+	if c.dryRun {
+		return job.rehearse()
+	}
+	err = c.withTree(cmd, treeName, job.loadInto)
+	if job.resumeLine == 0 {
+		return err
+	}
+	before, _ := errors.AsType[advisedError](err)
+	return advised(err, append(before.next, c.step("To resume", "import", resumeArgs(cmd, job.resumeLine, args)...))...)
 }
 
-// ratesOf returns the rows and bytes a second that a tree's tenant may write, or zeros
-// if it has no tenant.
-func ratesOf(ctx context.Context, db *client.DB, tree *client.Tree) (ops, bytes int64, err error) {
-	name, _ := lattice.SplitID(tree.Name())
-	if name == "" {
-		return 0, 0, nil
+// resumeArgs returns those of an import that carries on from a line, but for the ones that name the store.
+func resumeArgs(cmd *cobra.Command, line int64, args []string) (words []string) {
+	cmd.Flags().Visit(func(f *pflag.Flag) {
+		switch f.Name {
+		case "key":
+			words = append(words, "--key", strings.TrimSuffix(strings.TrimPrefix(f.Value.String(), "["), "]"))
+		case "format", "separator", "header-line", "ttl":
+			words = append(words, "--"+f.Name, f.Value.String())
+		case "no-quotes", "json":
+			if f.Value.String() == "true" {
+				words = append(words, "--"+f.Name)
+			}
+		}
+	})
+	words = append(words, "--from-line", strconv.FormatInt(line, 10))
+	if slices.ContainsFunc(args, func(arg string) bool { return arg != "-" && strings.HasPrefix(arg, "-") }) {
+		return slices.Concat(words, []string{"--"}, args)
 	}
-	tenant, err := db.Tenant(name)
-	if err != nil {
-		return 0, 0, err
-	}
-	ops, _, opsErr := tenant.Limit(ctx, lattice.DimensionOpsPerSecond)
-	bytes, _, bytesErr := tenant.Limit(ctx, lattice.DimensionBytesPerSecond)
-	return ops, bytes, cmp.Or(opsErr, bytesErr)
+	return slices.Concat(args, words)
 }

@@ -121,7 +121,9 @@ func printImportSummary(out io.Writer, asJSON bool, s importJSON) error {
 		return printJSON(out, s)
 	}
 	line := fmt.Sprintf("imported %s into %s in %.1f s", counted(s.Rows, "row"), field(s.Tree), s.Seconds)
-	if s.Rows > 0 && s.Seconds >= 0.1 {
+	if s.DryRun {
+		line = fmt.Sprintf("would import %s into %s", counted(s.Rows, "row"), field(s.Tree))
+	} else if s.Rows > 0 && s.Seconds >= 0.1 {
 		line += fmt.Sprintf(" (%s rows/s)", humanize.Comma(int64(float64(s.Rows)/s.Seconds)))
 	}
 	if s.Repeats > 0 {
@@ -135,6 +137,9 @@ func printImportSummary(out io.Writer, asJSON bool, s importJSON) error {
 	}
 	if s.BadRows > 0 {
 		line += fmt.Sprintf("; %s skipped", counted(s.BadRows, "bad row"))
+	}
+	if s.Expired > 0 {
+		line += fmt.Sprintf("; %s skipped", counted(s.Expired, "expired row"))
 	}
 	_, err := fmt.Fprintln(out, line)
 	return err

@@ -4,13 +4,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"math/big"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/lattice-kv/lattice"
 	"github.com/lattice-kv/lattice/crdt"
+	"github.com/lattice-kv/lattice/internal/entryjson"
 )
 
 // The types here are the output of --json. Scripts rely on them: add fields,
@@ -22,25 +21,7 @@ type object interface {
 		cursorJSON | tokenJSON | versionJSON
 }
 
-// pairJSON carries a key or value as a string if it is UTF-8, else in base64.
-type pairJSON struct {
-	Key         *string `json:"key,omitempty"`
-	KeyBase64   []byte  `json:"key_base64,omitempty"`
-	Value       *string `json:"value,omitempty"`
-	ValueBase64 []byte  `json:"value_base64,omitempty"`
-}
-
-type entryJSON struct {
-	pairJSON
-	// A CRDT has a type. Unless it is a register, it has a count or items in place of a value.
-	Type    string     `json:"type,omitempty"`
-	Count   *big.Int   `json:"count,omitempty"`
-	Items   []pairJSON `json:"items,omitzero"`
-	Version string     `json:"version"`
-	// An entry that never expires has neither of these.
-	ExpiresAt  time.Time `json:"expires_at,omitzero"`
-	TTLSeconds float64   `json:"ttl_seconds,omitempty"`
-}
+type entryJSON = entryjson.Entry
 
 type countJSON struct {
 	Count int64 `json:"count"`
@@ -83,6 +64,9 @@ type importJSON struct {
 	Complete     bool    `json:"complete"`
 	Seconds      float64 `json:"seconds"`
 	RefusedLine  int64   `json:"refused_line,omitempty"`
+	ResumeLine   int64   `json:"resume_line,omitempty"`
+	Expired      int64   `json:"expired,omitempty"`
+	DryRun       bool    `json:"dry_run,omitempty"`
 }
 
 type cursorJSON struct {
@@ -114,39 +98,23 @@ func printEntryJSON(w io.Writer, e lattice.Entry) error {
 	if err != nil {
 		return err
 	}
-	out := entryJSON{pairJSON: newPairJSON(&e.Key, nil), Type: typeNames[e.Type], Count: c.count, Version: e.Version.String()}
+	out := entryjson.Of(e, time.Now())
+	if e.Type != crdt.Bytes {
+		out.ValueBase64, out.Count = nil, c.count
+	}
 	switch e.Type {
-	case crdt.Bytes, crdt.Register:
-		out.Value, out.ValueBase64 = textOrBytes(string(c.value))
+	case crdt.Register:
+		out.Value, out.ValueBase64 = entryjson.TextOrBytes(string(c.value))
 	case crdt.Set, crdt.Map, crdt.MultiRegister:
-		out.Items = make([]pairJSON, len(c.items))
+		out.Items = make([]entryjson.Pair, len(c.items))
 		for i, it := range c.items {
-			out.Items[i] = newPairJSON(it.key, &it.value)
+			p := &out.Items[i]
+			if p.Value, p.ValueBase64 = entryjson.TextOrBytes(it.value); it.key != nil {
+				p.Key, p.KeyBase64 = entryjson.TextOrBytes(*it.key)
+			}
 		}
 	}
-	if e.TTL > 0 {
-		out.ExpiresAt = time.Now().Add(e.TTL).UTC().Round(time.Millisecond)
-		out.TTLSeconds = float64(max(e.TTL.Milliseconds(), 1)) / 1000
-	}
 	return printJSON(w, out)
-}
-
-// newPairJSON leaves out what is nil.
-func newPairJSON(key, value *string) (p pairJSON) {
-	if key != nil {
-		p.Key, p.KeyBase64 = textOrBytes(*key)
-	}
-	if value != nil {
-		p.Value, p.ValueBase64 = textOrBytes(*value)
-	}
-	return p
-}
-
-func textOrBytes(s string) (*string, []byte) {
-	if utf8.ValidString(s) {
-		return &s, nil
-	}
-	return nil, []byte(s)
 }
 
 // printJSON writes v on one line. It also escapes the control characters that

@@ -83,10 +83,21 @@ func (l *local) close() error {
 	return cmp.Or(l.db.Close(), err)
 }
 
+type scanner interface {
+	Scan(ctx context.Context, r lattice.Range) iter.Seq2[lattice.Entry, error]
+}
+
 // A bulkTree is what import and scan need of a tree.
 type bulkTree interface {
 	load.Tree
-	Scan(ctx context.Context, r lattice.Range) iter.Seq2[lattice.Entry, error]
+	scanner
+}
+
+// A treeSnapshot is what export needs of one.
+type treeSnapshot interface {
+	scanner
+	Time() time.Time
+	Close()
 }
 
 // bulk returns the fastest way to a tree, which for a local one goes round the client.
@@ -95,4 +106,16 @@ func (s *store) bulk(tree *client.Tree) (bulkTree, error) {
 		return tree, nil
 	}
 	return s.local.db.TreeByID(tree.Name())
+}
+
+// snapshot is bulk for a tree as it is now.
+func (s *store) snapshot(ctx context.Context, tree *client.Tree) (treeSnapshot, error) {
+	if s.local == nil {
+		return tree.Snapshot(ctx)
+	}
+	own, err := s.local.db.TreeByID(tree.Name())
+	if err != nil {
+		return nil, err
+	}
+	return own.Snapshot(ctx)
 }

@@ -9,6 +9,7 @@ import (
 	"math"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/lattice-kv/lattice"
 	"github.com/lattice-kv/lattice/client"
@@ -36,14 +37,18 @@ get prints them.`,
 		RunE: c.run,
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&c.keys.Prefix, "prefix", "", "only keys that start with `PREFIX`")
-	flags.StringVar(&c.keys.From, "from", "", "only `KEY` and those after it")
-	flags.StringVar(&c.keys.To, "to", "", "only keys before `KEY`")
+	bindRange(flags, &c.keys)
 	flags.BoolVar(&c.keys.Reverse, "reverse", false, "start at the last key")
 	flags.Int64Var(&c.limit, "limit", 0, "stop after `N` keys")
 	flags.BoolVar(&c.count, "count", false, "print only the number of keys")
 	flags.BoolVar(&c.asJSON, "json", false, "print one JSON object a line")
 	return c.bind(cmd)
+}
+
+func bindRange(flags *pflag.FlagSet, keys *lattice.Range) {
+	flags.StringVar(&keys.Prefix, "prefix", "", "only keys that start with `PREFIX`")
+	flags.StringVar(&keys.From, "from", "", "only `KEY` and those after it")
+	flags.StringVar(&keys.To, "to", "", "only keys before `KEY`")
 }
 
 func (c *scanCommand) run(cmd *cobra.Command, args []string) error {
@@ -62,7 +67,7 @@ func (c *scanCommand) run(cmd *cobra.Command, args []string) error {
 	})
 }
 
-func (c *scanCommand) scan(ctx context.Context, tree bulkTree, out io.Writer) error {
+func (c *scanCommand) scan(ctx context.Context, tree scanner, out io.Writer) error {
 	var n int64
 	for entry, err := range tree.Scan(ctx, c.keys) {
 		if err != nil {

@@ -6,10 +6,11 @@ import (
 	"os"
 	"strconv"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"golang.org/x/term"
+
+	"github.com/lattice-kv/lattice/internal/entryjson"
 )
 
 // Keys, values, names and file contents are the user's, and may hold anything.
@@ -20,14 +21,7 @@ func isTerminal(w io.Writer) bool {
 	return ok && term.IsTerminal(int(f.Fd()))
 }
 
-// isControl reports whether r moves the cursor, starts an escape sequence or
-// reorders the text around it.
-func isControl(r rune) bool {
-	if r <= unicode.MaxLatin1 {
-		return unicode.IsControl(r)
-	}
-	return unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
-}
+func isControl(r rune) bool { return entryjson.IsControl(r) }
 
 // field renders s as one column of a line: as it is if that is plain text,
 // else as a Go string literal. Only a literal starts with a quote, so the two

@@ -93,3 +93,11 @@ func Deadline(now int64, ttl time.Duration) int64 {
 	}
 	return now + int64(ttl)
 }
+
+// Deadline is [Deadline] for a TTL that ran from a time of the wall clock. It may have passed.
+func (s Stamp) Deadline(from time.Time, ttl time.Duration) int64 {
+	if ttl <= 0 || ttl == math.MaxInt64 {
+		return 0
+	}
+	return Deadline(s.Time, max(from.Add(ttl).Sub(time.Unix(0, s.Wall)), 1))
+}

@@ -7,6 +7,8 @@ import (
 	"io"
 	"regexp"
 	"unicode/utf8"
+
+	"github.com/lattice-kv/lattice/internal/entryjson"
 )
 
 // csvDecoder turns each CSV record into a JSON object of strings.
@@ -116,12 +118,12 @@ func (d *csvDecoder) readRecord() ([]byte, error) {
 			in.consume(d.rec.size, d.rec.lines)
 			return text[:d.rec.size], nil
 		case result == textAfterEnd && d.rec.lines == 1:
-			return nil, in.reject(`text follows a closing quote; write a quote inside quotes as ""`)
+			return nil, in.reject(`text follows a closing quote; write a quote inside quotes as ""` + d.quoteHint())
 		case result == textAfterEnd || result == openQuote && final:
 			if end := in.line + d.rec.lines - 1; end > d.doubtEnd {
 				d.quoteLine, d.doubtEnd = in.line, end
 			}
-			return nil, in.reject("a quote is not closed at the end of its field")
+			return nil, in.reject("a quote is not closed at the end of its field" + d.quoteHint())
 		case in.full():
 			return nil, d.skipLongRecord()
 		}
@@ -129,6 +131,14 @@ func (d *csvDecoder) readRecord() ([]byte, error) {
 			return nil, err
 		}
 	}
+}
+
+// quoteHint is for TSV, which many programs write with no quoting at all.
+func (d *csvDecoder) quoteHint() string {
+	if d.dialect.separator != '\t' {
+		return ""
+	}
+	return "; if quotes are plain text in this file, pass --no-quotes"
 }
 
 // skipLongRecord deals with a record that outgrew the window. One that ends
@@ -141,7 +151,7 @@ func (d *csvDecoder) skipLongRecord() error {
 		if err != nil {
 			return err
 		}
-		if quotes%2 == 0 {
+		if quotes%2 == 0 || d.dialect.unquoted {
 			return &BadRowError{line, reason}
 		}
 	}
@@ -190,30 +200,8 @@ func (d *csvDecoder) encodeValue() {
 	d.value = value
 }
 
-// appendJSONString appends UTF-8 text as a JSON string. encoding/json would
-// allocate for every field.
+// appendJSONString appends text that is known to be UTF-8.
 func appendJSONString(dst, text []byte) []byte {
-	const hex = "0123456789abcdef"
-	dst = append(dst, '"')
-	done := 0
-	for i, c := range text {
-		if c >= ' ' && c != '"' && c != '\\' {
-			continue
-		}
-		dst = append(dst, text[done:i]...)
-		done = i + 1
-		switch c {
-		case '"', '\\':
-			dst = append(dst, '\\', c)
-		case '\n':
-			dst = append(dst, `\n`...)
-		case '\r':
-			dst = append(dst, `\r`...)
-		case '\t':
-			dst = append(dst, `\t`...)
-		default:
-			dst = append(dst, '\\', 'u', '0', '0', hex[c>>4], hex[c&0xf])
-		}
-	}
-	return append(append(dst, text[done:]...), '"')
+	dst, _ = entryjson.AppendString(dst, text)
+	return dst
 }

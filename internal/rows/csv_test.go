@@ -20,6 +20,7 @@ func TestCSVAsPeopleSaveIt(t *testing.T) {
 		{name: "clean", input: clean, want: want},
 		{name: "semicolons", input: "id;name\n1;\"a, b; c\"\n2;d\n", want: want},
 		{name: "tabs", input: "id\tname\n1\ta, b; c\n2\td\n", want: want},
+		{name: "commas in a .tsv", input: clean, opts: Options{Format: TSV}, want: want},
 		{name: "bars", input: "id|name\n1|a, b; c\n2|d\n", opts: Options{Separator: '|'}, want: want},
 		{name: "padded", input: "id, \"name\"\n1, \"a, b; c\"\n2, d\n", want: want},
 		{name: "spaces in the header", input: " id ,name \n" + clean[8:], want: want},

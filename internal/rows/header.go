@@ -60,6 +60,8 @@ func headerCandidates(in *window, opts Options) []header {
 	separators := []byte{',', ';', '\t'}
 	if opts.Separator != 0 {
 		separators = []byte{opts.Separator}
+	} else if opts.Format == TSV {
+		separators = []byte{'\t', ',', ';'} // The first serves a header of one column.
 	}
 	last := int64(maxTitleLines)
 	if opts.HeaderLine != 0 {
@@ -73,7 +75,7 @@ func headerCandidates(in *window, opts Options) []header {
 			if line < opts.HeaderLine {
 				break
 			}
-			if h, ok := parseHeader(text, in.atEOF(), dialect{separator: separator, eol: in.eol}); ok {
+			if h, ok := parseHeader(text, in.atEOF(), dialect{separator: separator, eol: in.eol, unquoted: opts.NoQuotes}); ok {
 				h.line = line
 				h.end += len(in.data) - len(text)
 				candidates = append(candidates, h)

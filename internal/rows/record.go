@@ -10,6 +10,7 @@ import "bytes"
 type dialect struct {
 	separator, eol byte
 	padded         bool // a space follows each separator
+	unquoted       bool // a quote is a character like any other
 }
 
 // outcome says how the parsing of a record ended.
@@ -40,7 +41,7 @@ func (r *record) parse(text []byte, final bool, d dialect, maxFields int) outcom
 	*r = record{fields: r.fields[:0], unescaped: r.unescaped[:0], lines: 1}
 	for pos := 0; ; {
 		var field []byte
-		if pos < len(text) && text[pos] == '"' {
+		if pos < len(text) && text[pos] == '"' && !d.unquoted {
 			var size int
 			field, size = r.unquote(text[pos:])
 			r.lines += int64(bytes.Count(field, []byte{d.eol}))

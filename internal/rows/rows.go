@@ -1,4 +1,4 @@
-// Package rows turns a CSV or JSON Lines stream into keys and JSON values.
+// Package rows turns a CSV, TSV or JSON Lines stream into keys and JSON values, and writes and reads exports.
 //
 // Memory use follows the longest row, which is capped, and not the length of
 // the stream. A row that cannot be used is reported and reading goes on.
@@ -7,15 +7,18 @@ package rows
 import (
 	"bufio"
 	"bytes"
-	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
 	"strings"
+	"time"
 
+	"github.com/klauspost/compress/gzip"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/lattice-kv/lattice/crdt"
 )
 
 // Format is the syntax of a stream.
@@ -24,14 +27,17 @@ type Format string
 // The formats that Open reads.
 const (
 	CSV       Format = "csv"
+	TSV       Format = "tsv" // CSV, with tabs unless its header says otherwise
 	JSONLines Format = "jsonl"
 )
 
 // FormatOf returns the format that a file's name promises, or "" for none.
 func FormatOf(name string) Format {
 	switch filepath.Ext(strings.TrimSuffix(strings.ToLower(name), ".gz")) {
-	case ".csv", ".tsv":
+	case ".csv":
 		return CSV
+	case ".tsv", ".tab":
+		return TSV
 	case ".jsonl", ".ndjson", ".json":
 		return JSONLines
 	}
@@ -40,7 +46,8 @@ func FormatOf(name string) Format {
 
 // Options says how to read a stream.
 type Options struct {
-	// Key names the columns, or top-level JSON fields, that make up a key.
+	// Key names the columns, or top-level JSON fields, that make up a key. It
+	// is empty for an export, and for nothing else.
 	Key []string
 	// MaxKeySize and MaxValueSize cap a row, in bytes. Both are required.
 	MaxKeySize, MaxValueSize int
@@ -51,12 +58,20 @@ type Options struct {
 	Separator byte
 	// HeaderLine is the line of the CSV header. Zero searches for it.
 	HeaderLine int64
+	// NoQuotes makes a quote a character like any other.
+	NoQuotes bool
+	// FromLine passes over the rows, good or bad, that start before it.
+	FromLine int64
 }
 
 // Row is one record. Its slices are valid until the next call of Next.
 type Row struct {
 	Key, Value []byte
 	Line       int64 // where the row starts, counting from 1
+
+	// Only an export has these.
+	Type      crdt.Type
+	ExpiresAt time.Time
 }
 
 // BadRowError describes a row that was skipped.
@@ -69,6 +84,12 @@ func (e *BadRowError) Error() string { return fmt.Sprintf("line %d: %s", e.Line,
 
 // ErrEmpty means that a stream holds nothing but white space.
 var ErrEmpty = errors.New("the file is empty")
+
+// The errors for a stream that does not go with [Options.Key].
+var (
+	ErrNoKey   = errors.New("--key must name the column, or columns, that identify a row")
+	ErrOwnKeys = errors.New("an export has its own keys, so it takes no --key")
+)
 
 const notUTF8 = "not valid UTF-8; save the file as UTF-8"
 
@@ -84,6 +105,7 @@ type Reader struct {
 	in               *window
 	decoder          decoder
 	maxKey, maxValue int
+	from             int64
 }
 
 // Open reads as far as the first row. The stream may be gzipped, and is UTF-8
@@ -102,10 +124,17 @@ func Open(src io.Reader, opts Options) (*Reader, error) {
 		return nil, ErrEmpty
 	}
 
-	r := &Reader{in: in, maxKey: opts.MaxKeySize, maxValue: opts.MaxValueSize}
-	if opts.Format == JSONLines || opts.Format == "" && opensLikeJSON(start) {
+	r := &Reader{in: in, maxKey: opts.MaxKeySize, maxValue: opts.MaxValueSize, from: opts.FromLine}
+	switch exported := opensLikeExport(start, in.eol); {
+	case exported && len(opts.Key) > 0:
+		err = ErrOwnKeys
+	case exported:
+		r.decoder = newExport(in)
+	case len(opts.Key) == 0:
+		err = ErrNoKey
+	case opts.Format == JSONLines || opts.Format == "" && opensLikeJSON(start):
 		r.decoder, err = newJSONLines(in, opts.Key)
-	} else {
+	default:
 		r.decoder, err = newCSV(in, opts)
 	}
 	if err != nil {
@@ -130,7 +159,12 @@ func decompress(src io.Reader) (io.Reader, error) {
 // reading can go on; any other error is final.
 func (r *Reader) Next() (Row, error) {
 	row, line, err := r.decoder.next()
+	for r.from > 0 && r.passesOver(line, err) {
+		row, line, err = r.decoder.next()
+	}
 	switch {
+	case errors.Is(err, io.EOF) && r.from > r.in.line:
+		return Row{}, fmt.Errorf("--from-line is %d, but the file ends at line %d", r.from, r.Line())
 	case err != nil:
 		return Row{}, err
 	case len(row.Key) > r.maxKey:
@@ -140,6 +174,21 @@ func (r *Reader) Next() (Row, error) {
 	}
 	row.Line = line
 	return row, nil
+}
+
+// passesOver reports whether a row starts before the first line that is wanted. The lines
+// before that are parsed all the same, since one of them may open a quote.
+func (r *Reader) passesOver(line int64, err error) bool {
+	if bad, ok := errors.AsType[*BadRowError](err); ok {
+		return bad.Line < r.from
+	}
+	return err == nil && line < r.from
+}
+
+// IsExport reports whether the stream is one, whose rows say when they expire.
+func (r *Reader) IsExport() bool {
+	_, ok := r.decoder.(*exportDecoder)
+	return ok
 }
 
 // Line returns the last line that has been read to its end.

@@ -117,6 +117,28 @@ func TestReadErrorKeepsWholeRowsOnly(t *testing.T) {
 	}
 }
 
+// A quoted line break may look like a row, and a broken quote casts doubt on the rows after it.
+func TestResumingGivesTheRestOfTheRows(t *testing.T) {
+	const text = "title\nid,a\n1,\"x\n9,y\"\n\n2,b,c\n3,\"open\n4\n5,e\n"
+	all := transcript(strings.NewReader(text), keyed("id"))
+	for from, passed := range []int{0, 0, 0, 0, 1, 1, 1, 2, 3, 4, 5} {
+		opts := keyed("id")
+		opts.FromLine = int64(from)
+		if got := transcript(strings.NewReader(text), opts); len(all) != 5 || !slices.Equal(got, all[passed:]) {
+			t.Errorf("from line %d: got %q of %q", from, got, all)
+		}
+	}
+}
+
+func TestTSVWithPlainQuotes(t *testing.T) {
+	const text = "id\ta,b\n1\t\"Yes\" she said\n"
+	runCases(t, []readCase{
+		{name: "told", input: text, opts: Options{Format: TSV, NoQuotes: true}, want: []string{`1 {"id":"1","a,b":"\"Yes\" she said"}`}},
+		{name: "not told", input: text, opts: Options{Format: TSV}, want: []string{
+			`bad line 2: text follows a closing quote; write a quote inside quotes as ""; if quotes are plain text in this file, pass --no-quotes`}},
+	})
+}
+
 func TestFewAllocationsPerRow(t *testing.T) {
 	for _, text := range []string{
 		"id,note\n" + strings.Repeat("1,\"a \"\"b\"\"\"\n", 2000),
@@ -138,7 +160,7 @@ func TestFewAllocationsPerRow(t *testing.T) {
 }
 
 func TestFormatOf(t *testing.T) {
-	for name, want := range map[string]Format{"a.CSV": CSV, "a.tsv.gz": CSV, "a.ndjson.GZ": JSONLines, "a.txt": "", "-": ""} {
+	for name, want := range map[string]Format{"a.CSV": CSV, "a.tsv.gz": TSV, "a.ndjson.GZ": JSONLines, "a.txt": "", "-": ""} {
 		if got := FormatOf(name); got != want {
 			t.Errorf("FormatOf(%q) = %q, want %q", name, got, want)
 		}

@@ -7,6 +7,7 @@ import (
 	"iter"
 
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/lattice-kv/lattice"
 	pb "github.com/lattice-kv/lattice/api/lattice/v1"
@@ -159,7 +160,7 @@ func openSnapshot(ctx context.Context, c *Caller, r *pb.OpenSnapshotRequest) (*p
 	if err != nil {
 		return nil, err
 	}
-	return &pb.Snapshot{Tenant: r.Tenant, Id: snapshot.ID()}, nil
+	return &pb.Snapshot{Tenant: r.Tenant, Id: snapshot.ID(), Time: timestamppb.New(snapshot.Time())}, nil
 }
 
 func closeSnapshot(ctx context.Context, c *Caller, r *pb.Snapshot) (*pb.Done, error) {

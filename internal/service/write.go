@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/lattice-kv/lattice"
 	pb "github.com/lattice-kv/lattice/api/lattice/v1"
@@ -134,7 +135,11 @@ func increment(ctx context.Context, tree *lattice.Tree, r *pb.IncrementRequest) 
 }
 
 func bulkAppendChunk(ctx context.Context, tree *lattice.Tree, r *pb.BulkAppendChunkRequest) (*pb.CountResponse, error) {
-	count, err := tree.BulkAppendChunk(ctx, r.Load, r.Offset, wire.Each(r.Entries, wire.FromEntry), wire.FromOptions(r.Options)...)
+	var asOf time.Time
+	if r.AsOf != nil {
+		asOf = r.AsOf.AsTime()
+	}
+	count, err := tree.BulkAppendChunkAsOf(ctx, r.Load, r.Offset, asOf, wire.Each(r.Entries, wire.FromEntry), wire.FromOptions(r.Options)...)
 	return counted(tree, count), err
 }
 

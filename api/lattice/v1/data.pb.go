@@ -1790,12 +1790,14 @@ func (x *IncrementRequest) GetOptions() *WriteOptions {
 }
 
 type BulkAppendChunkRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Tree          string                 `protobuf:"bytes,1,opt,name=tree,proto3" json:"tree,omitempty"`
-	Load          string                 `protobuf:"bytes,2,opt,name=load,proto3" json:"load,omitempty"`
-	Offset        int64                  `protobuf:"varint,3,opt,name=offset,proto3" json:"offset,omitempty"`
-	Entries       []*Entry               `protobuf:"bytes,4,rep,name=entries,proto3" json:"entries,omitempty"`
-	Options       *WriteOptions          `protobuf:"bytes,5,opt,name=options,proto3" json:"options,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Tree    string                 `protobuf:"bytes,1,opt,name=tree,proto3" json:"tree,omitempty"`
+	Load    string                 `protobuf:"bytes,2,opt,name=load,proto3" json:"load,omitempty"`
+	Offset  int64                  `protobuf:"varint,3,opt,name=offset,proto3" json:"offset,omitempty"`
+	Entries []*Entry               `protobuf:"bytes,4,rep,name=entries,proto3" json:"entries,omitempty"`
+	Options *WriteOptions          `protobuf:"bytes,5,opt,name=options,proto3" json:"options,omitempty"`
+	// When the entries' own TTLs began to run, if not with the write.
+	AsOf          *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=as_of,json=asOf,proto3" json:"as_of,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1861,6 +1863,13 @@ func (x *BulkAppendChunkRequest) GetEntries() []*Entry {
 func (x *BulkAppendChunkRequest) GetOptions() *WriteOptions {
 	if x != nil {
 		return x.Options
+	}
+	return nil
+}
+
+func (x *BulkAppendChunkRequest) GetAsOf() *timestamppb.Timestamp {
+	if x != nil {
+		return x.AsOf
 	}
 	return nil
 }
@@ -2085,9 +2094,11 @@ func (x *OpenSnapshotRequest) GetTenant() string {
 }
 
 type Snapshot struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Tenant        string                 `protobuf:"bytes,1,opt,name=tenant,proto3" json:"tenant,omitempty"`
-	Id            string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Tenant string                 `protobuf:"bytes,1,opt,name=tenant,proto3" json:"tenant,omitempty"`
+	Id     string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	// When it was taken, from which its entries' TTLs run.
+	Time          *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=time,proto3" json:"time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2134,6 +2145,13 @@ func (x *Snapshot) GetId() string {
 		return x.Id
 	}
 	return ""
+}
+
+func (x *Snapshot) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
 }
 
 type CursorRequest struct {
@@ -3117,13 +3135,14 @@ const file_lattice_v1_data_proto_rawDesc = "" +
 	"\x04tree\x18\x01 \x01(\tR\x04tree\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x16\n" +
 	"\x06amount\x18\x03 \x01(\x03R\x06amount\x122\n" +
-	"\aoptions\x18\x04 \x01(\v2\x18.lattice.v1.WriteOptionsR\aoptions\"\xb9\x01\n" +
+	"\aoptions\x18\x04 \x01(\v2\x18.lattice.v1.WriteOptionsR\aoptions\"\xea\x01\n" +
 	"\x16BulkAppendChunkRequest\x12\x12\n" +
 	"\x04tree\x18\x01 \x01(\tR\x04tree\x12\x12\n" +
 	"\x04load\x18\x02 \x01(\tR\x04load\x12\x16\n" +
 	"\x06offset\x18\x03 \x01(\x03R\x06offset\x12+\n" +
 	"\aentries\x18\x04 \x03(\v2\x11.lattice.v1.EntryR\aentries\x122\n" +
-	"\aoptions\x18\x05 \x01(\v2\x18.lattice.v1.WriteOptionsR\aoptions\"\x97\x01\n" +
+	"\aoptions\x18\x05 \x01(\v2\x18.lattice.v1.WriteOptionsR\aoptions\x12/\n" +
+	"\x05as_of\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x04asOf\"\x97\x01\n" +
 	"\fMergeRequest\x12\x12\n" +
 	"\x04tree\x18\x01 \x01(\tR\x04tree\x12\x16\n" +
 	"\x06source\x18\x02 \x01(\tR\x06source\x12'\n" +
@@ -3140,10 +3159,11 @@ const file_lattice_v1_data_proto_rawDesc = "" +
 	"\x04tree\x18\x01 \x01(\tR\x04tree\x12+\n" +
 	"\aentries\x18\x02 \x03(\v2\x11.lattice.v1.EntryR\aentries\"-\n" +
 	"\x13OpenSnapshotRequest\x12\x16\n" +
-	"\x06tenant\x18\x01 \x01(\tR\x06tenant\"2\n" +
+	"\x06tenant\x18\x01 \x01(\tR\x06tenant\"b\n" +
 	"\bSnapshot\x12\x16\n" +
 	"\x06tenant\x18\x01 \x01(\tR\x06tenant\x12\x0e\n" +
-	"\x02id\x18\x02 \x01(\tR\x02id\";\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\x12.\n" +
+	"\x04time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\";\n" +
 	"\rCursorRequest\x12\x12\n" +
 	"\x04tree\x18\x01 \x01(\tR\x04tree\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\tR\x06cursor\"U\n" +
@@ -3310,8 +3330,8 @@ var file_lattice_v1_data_proto_goTypes = []any{
 	(*WriteOptions)(nil),           // 51: lattice.v1.WriteOptions
 	(*Version)(nil),                // 52: lattice.v1.Version
 	(*durationpb.Duration)(nil),    // 53: google.protobuf.Duration
-	(Cause)(0),                     // 54: lattice.v1.Cause
-	(*timestamppb.Timestamp)(nil),  // 55: google.protobuf.Timestamp
+	(*timestamppb.Timestamp)(nil),  // 54: google.protobuf.Timestamp
+	(Cause)(0),                     // 55: lattice.v1.Cause
 	(*Failure)(nil),                // 56: lattice.v1.Failure
 }
 var file_lattice_v1_data_proto_depIdxs = []int32{
@@ -3353,89 +3373,91 @@ var file_lattice_v1_data_proto_depIdxs = []int32{
 	51, // 35: lattice.v1.IncrementRequest.options:type_name -> lattice.v1.WriteOptions
 	48, // 36: lattice.v1.BulkAppendChunkRequest.entries:type_name -> lattice.v1.Entry
 	51, // 37: lattice.v1.BulkAppendChunkRequest.options:type_name -> lattice.v1.WriteOptions
-	49, // 38: lattice.v1.MergeRequest.range:type_name -> lattice.v1.Range
-	51, // 39: lattice.v1.MergeRequest.options:type_name -> lattice.v1.WriteOptions
-	46, // 40: lattice.v1.WriteRequest.writes:type_name -> lattice.v1.WriteRequest.Write
-	48, // 41: lattice.v1.BulkLoadRequest.entries:type_name -> lattice.v1.Entry
-	52, // 42: lattice.v1.Batch.version:type_name -> lattice.v1.Version
-	37, // 43: lattice.v1.Batch.mutations:type_name -> lattice.v1.Mutation
-	1,  // 44: lattice.v1.Mutation.kind:type_name -> lattice.v1.Mutation.Kind
-	48, // 45: lattice.v1.Mutation.entry:type_name -> lattice.v1.Entry
-	49, // 46: lattice.v1.Mutation.range:type_name -> lattice.v1.Range
-	47, // 47: lattice.v1.TreeStatus.state:type_name -> lattice.v1.State
-	54, // 48: lattice.v1.TreeStatus.cause:type_name -> lattice.v1.Cause
-	53, // 49: lattice.v1.TreeStatus.age:type_name -> google.protobuf.Duration
-	40, // 50: lattice.v1.TreeStatus.cursors:type_name -> lattice.v1.CursorStatus
-	53, // 51: lattice.v1.CursorStatus.lag:type_name -> google.protobuf.Duration
-	47, // 52: lattice.v1.Change.previous:type_name -> lattice.v1.State
-	47, // 53: lattice.v1.Change.new:type_name -> lattice.v1.State
-	54, // 54: lattice.v1.Change.cause:type_name -> lattice.v1.Cause
-	55, // 55: lattice.v1.Change.observed_at:type_name -> google.protobuf.Timestamp
-	43, // 56: lattice.v1.Calls.calls:type_name -> lattice.v1.Call
-	45, // 57: lattice.v1.Replies.replies:type_name -> lattice.v1.Reply
-	56, // 58: lattice.v1.Reply.failure:type_name -> lattice.v1.Failure
-	48, // 59: lattice.v1.WriteRequest.Write.entries:type_name -> lattice.v1.Entry
-	4,  // 60: lattice.v1.Data.Get:input_type -> lattice.v1.GetRequest
-	6,  // 61: lattice.v1.Data.GetMany:input_type -> lattice.v1.GetManyRequest
-	8,  // 62: lattice.v1.Data.Page:input_type -> lattice.v1.PageRequest
-	10, // 63: lattice.v1.Data.Scan:input_type -> lattice.v1.ScanRequest
-	12, // 64: lattice.v1.Data.GetField:input_type -> lattice.v1.GetFieldRequest
-	14, // 65: lattice.v1.Data.Set:input_type -> lattice.v1.SetRequest
-	16, // 66: lattice.v1.Data.GetOrSet:input_type -> lattice.v1.GetOrSetRequest
-	18, // 67: lattice.v1.Data.Delete:input_type -> lattice.v1.DeleteRequest
-	19, // 68: lattice.v1.Data.SetMany:input_type -> lattice.v1.SetManyRequest
-	21, // 69: lattice.v1.Data.DeleteRange:input_type -> lattice.v1.DeleteRangeRequest
-	24, // 70: lattice.v1.Data.SetManyAtomic:input_type -> lattice.v1.SetManyAtomicRequest
-	26, // 71: lattice.v1.Data.ApplyDeltas:input_type -> lattice.v1.ApplyDeltasRequest
-	27, // 72: lattice.v1.Data.Increment:input_type -> lattice.v1.IncrementRequest
-	28, // 73: lattice.v1.Data.BulkAppendChunk:input_type -> lattice.v1.BulkAppendChunkRequest
-	29, // 74: lattice.v1.Data.Merge:input_type -> lattice.v1.MergeRequest
-	30, // 75: lattice.v1.Data.Write:input_type -> lattice.v1.WriteRequest
-	31, // 76: lattice.v1.Data.BulkLoad:input_type -> lattice.v1.BulkLoadRequest
-	32, // 77: lattice.v1.Data.OpenSnapshot:input_type -> lattice.v1.OpenSnapshotRequest
-	33, // 78: lattice.v1.Data.CloseSnapshot:input_type -> lattice.v1.Snapshot
-	34, // 79: lattice.v1.Data.OpenCursor:input_type -> lattice.v1.CursorRequest
-	35, // 80: lattice.v1.Data.ReadFeed:input_type -> lattice.v1.ReadFeedRequest
-	38, // 81: lattice.v1.Data.CommitCursor:input_type -> lattice.v1.CommitCursorRequest
-	34, // 82: lattice.v1.Data.ResetCursor:input_type -> lattice.v1.CursorRequest
-	34, // 83: lattice.v1.Data.DropCursor:input_type -> lattice.v1.CursorRequest
-	3,  // 84: lattice.v1.Data.GetState:input_type -> lattice.v1.TreeRequest
-	3,  // 85: lattice.v1.Data.Watch:input_type -> lattice.v1.TreeRequest
-	3,  // 86: lattice.v1.Data.WaitHealthy:input_type -> lattice.v1.TreeRequest
-	42, // 87: lattice.v1.Data.Multiplex:input_type -> lattice.v1.Calls
-	5,  // 88: lattice.v1.Data.Get:output_type -> lattice.v1.GetResponse
-	7,  // 89: lattice.v1.Data.GetMany:output_type -> lattice.v1.GetManyResponse
-	9,  // 90: lattice.v1.Data.Page:output_type -> lattice.v1.PageResponse
-	11, // 91: lattice.v1.Data.Scan:output_type -> lattice.v1.ScanResponse
-	13, // 92: lattice.v1.Data.GetField:output_type -> lattice.v1.GetFieldResponse
-	15, // 93: lattice.v1.Data.Set:output_type -> lattice.v1.WriteResponse
-	17, // 94: lattice.v1.Data.GetOrSet:output_type -> lattice.v1.GetOrSetResponse
-	15, // 95: lattice.v1.Data.Delete:output_type -> lattice.v1.WriteResponse
-	20, // 96: lattice.v1.Data.SetMany:output_type -> lattice.v1.SetManyResponse
-	22, // 97: lattice.v1.Data.DeleteRange:output_type -> lattice.v1.CountResponse
-	15, // 98: lattice.v1.Data.SetManyAtomic:output_type -> lattice.v1.WriteResponse
-	15, // 99: lattice.v1.Data.ApplyDeltas:output_type -> lattice.v1.WriteResponse
-	22, // 100: lattice.v1.Data.Increment:output_type -> lattice.v1.CountResponse
-	22, // 101: lattice.v1.Data.BulkAppendChunk:output_type -> lattice.v1.CountResponse
-	22, // 102: lattice.v1.Data.Merge:output_type -> lattice.v1.CountResponse
-	22, // 103: lattice.v1.Data.Write:output_type -> lattice.v1.CountResponse
-	22, // 104: lattice.v1.Data.BulkLoad:output_type -> lattice.v1.CountResponse
-	33, // 105: lattice.v1.Data.OpenSnapshot:output_type -> lattice.v1.Snapshot
-	2,  // 106: lattice.v1.Data.CloseSnapshot:output_type -> lattice.v1.Done
-	2,  // 107: lattice.v1.Data.OpenCursor:output_type -> lattice.v1.Done
-	36, // 108: lattice.v1.Data.ReadFeed:output_type -> lattice.v1.Batch
-	2,  // 109: lattice.v1.Data.CommitCursor:output_type -> lattice.v1.Done
-	2,  // 110: lattice.v1.Data.ResetCursor:output_type -> lattice.v1.Done
-	2,  // 111: lattice.v1.Data.DropCursor:output_type -> lattice.v1.Done
-	39, // 112: lattice.v1.Data.GetState:output_type -> lattice.v1.TreeStatus
-	41, // 113: lattice.v1.Data.Watch:output_type -> lattice.v1.Change
-	2,  // 114: lattice.v1.Data.WaitHealthy:output_type -> lattice.v1.Done
-	44, // 115: lattice.v1.Data.Multiplex:output_type -> lattice.v1.Replies
-	88, // [88:116] is the sub-list for method output_type
-	60, // [60:88] is the sub-list for method input_type
-	60, // [60:60] is the sub-list for extension type_name
-	60, // [60:60] is the sub-list for extension extendee
-	0,  // [0:60] is the sub-list for field type_name
+	54, // 38: lattice.v1.BulkAppendChunkRequest.as_of:type_name -> google.protobuf.Timestamp
+	49, // 39: lattice.v1.MergeRequest.range:type_name -> lattice.v1.Range
+	51, // 40: lattice.v1.MergeRequest.options:type_name -> lattice.v1.WriteOptions
+	46, // 41: lattice.v1.WriteRequest.writes:type_name -> lattice.v1.WriteRequest.Write
+	48, // 42: lattice.v1.BulkLoadRequest.entries:type_name -> lattice.v1.Entry
+	54, // 43: lattice.v1.Snapshot.time:type_name -> google.protobuf.Timestamp
+	52, // 44: lattice.v1.Batch.version:type_name -> lattice.v1.Version
+	37, // 45: lattice.v1.Batch.mutations:type_name -> lattice.v1.Mutation
+	1,  // 46: lattice.v1.Mutation.kind:type_name -> lattice.v1.Mutation.Kind
+	48, // 47: lattice.v1.Mutation.entry:type_name -> lattice.v1.Entry
+	49, // 48: lattice.v1.Mutation.range:type_name -> lattice.v1.Range
+	47, // 49: lattice.v1.TreeStatus.state:type_name -> lattice.v1.State
+	55, // 50: lattice.v1.TreeStatus.cause:type_name -> lattice.v1.Cause
+	53, // 51: lattice.v1.TreeStatus.age:type_name -> google.protobuf.Duration
+	40, // 52: lattice.v1.TreeStatus.cursors:type_name -> lattice.v1.CursorStatus
+	53, // 53: lattice.v1.CursorStatus.lag:type_name -> google.protobuf.Duration
+	47, // 54: lattice.v1.Change.previous:type_name -> lattice.v1.State
+	47, // 55: lattice.v1.Change.new:type_name -> lattice.v1.State
+	55, // 56: lattice.v1.Change.cause:type_name -> lattice.v1.Cause
+	54, // 57: lattice.v1.Change.observed_at:type_name -> google.protobuf.Timestamp
+	43, // 58: lattice.v1.Calls.calls:type_name -> lattice.v1.Call
+	45, // 59: lattice.v1.Replies.replies:type_name -> lattice.v1.Reply
+	56, // 60: lattice.v1.Reply.failure:type_name -> lattice.v1.Failure
+	48, // 61: lattice.v1.WriteRequest.Write.entries:type_name -> lattice.v1.Entry
+	4,  // 62: lattice.v1.Data.Get:input_type -> lattice.v1.GetRequest
+	6,  // 63: lattice.v1.Data.GetMany:input_type -> lattice.v1.GetManyRequest
+	8,  // 64: lattice.v1.Data.Page:input_type -> lattice.v1.PageRequest
+	10, // 65: lattice.v1.Data.Scan:input_type -> lattice.v1.ScanRequest
+	12, // 66: lattice.v1.Data.GetField:input_type -> lattice.v1.GetFieldRequest
+	14, // 67: lattice.v1.Data.Set:input_type -> lattice.v1.SetRequest
+	16, // 68: lattice.v1.Data.GetOrSet:input_type -> lattice.v1.GetOrSetRequest
+	18, // 69: lattice.v1.Data.Delete:input_type -> lattice.v1.DeleteRequest
+	19, // 70: lattice.v1.Data.SetMany:input_type -> lattice.v1.SetManyRequest
+	21, // 71: lattice.v1.Data.DeleteRange:input_type -> lattice.v1.DeleteRangeRequest
+	24, // 72: lattice.v1.Data.SetManyAtomic:input_type -> lattice.v1.SetManyAtomicRequest
+	26, // 73: lattice.v1.Data.ApplyDeltas:input_type -> lattice.v1.ApplyDeltasRequest
+	27, // 74: lattice.v1.Data.Increment:input_type -> lattice.v1.IncrementRequest
+	28, // 75: lattice.v1.Data.BulkAppendChunk:input_type -> lattice.v1.BulkAppendChunkRequest
+	29, // 76: lattice.v1.Data.Merge:input_type -> lattice.v1.MergeRequest
+	30, // 77: lattice.v1.Data.Write:input_type -> lattice.v1.WriteRequest
+	31, // 78: lattice.v1.Data.BulkLoad:input_type -> lattice.v1.BulkLoadRequest
+	32, // 79: lattice.v1.Data.OpenSnapshot:input_type -> lattice.v1.OpenSnapshotRequest
+	33, // 80: lattice.v1.Data.CloseSnapshot:input_type -> lattice.v1.Snapshot
+	34, // 81: lattice.v1.Data.OpenCursor:input_type -> lattice.v1.CursorRequest
+	35, // 82: lattice.v1.Data.ReadFeed:input_type -> lattice.v1.ReadFeedRequest
+	38, // 83: lattice.v1.Data.CommitCursor:input_type -> lattice.v1.CommitCursorRequest
+	34, // 84: lattice.v1.Data.ResetCursor:input_type -> lattice.v1.CursorRequest
+	34, // 85: lattice.v1.Data.DropCursor:input_type -> lattice.v1.CursorRequest
+	3,  // 86: lattice.v1.Data.GetState:input_type -> lattice.v1.TreeRequest
+	3,  // 87: lattice.v1.Data.Watch:input_type -> lattice.v1.TreeRequest
+	3,  // 88: lattice.v1.Data.WaitHealthy:input_type -> lattice.v1.TreeRequest
+	42, // 89: lattice.v1.Data.Multiplex:input_type -> lattice.v1.Calls
+	5,  // 90: lattice.v1.Data.Get:output_type -> lattice.v1.GetResponse
+	7,  // 91: lattice.v1.Data.GetMany:output_type -> lattice.v1.GetManyResponse
+	9,  // 92: lattice.v1.Data.Page:output_type -> lattice.v1.PageResponse
+	11, // 93: lattice.v1.Data.Scan:output_type -> lattice.v1.ScanResponse
+	13, // 94: lattice.v1.Data.GetField:output_type -> lattice.v1.GetFieldResponse
+	15, // 95: lattice.v1.Data.Set:output_type -> lattice.v1.WriteResponse
+	17, // 96: lattice.v1.Data.GetOrSet:output_type -> lattice.v1.GetOrSetResponse
+	15, // 97: lattice.v1.Data.Delete:output_type -> lattice.v1.WriteResponse
+	20, // 98: lattice.v1.Data.SetMany:output_type -> lattice.v1.SetManyResponse
+	22, // 99: lattice.v1.Data.DeleteRange:output_type -> lattice.v1.CountResponse
+	15, // 100: lattice.v1.Data.SetManyAtomic:output_type -> lattice.v1.WriteResponse
+	15, // 101: lattice.v1.Data.ApplyDeltas:output_type -> lattice.v1.WriteResponse
+	22, // 102: lattice.v1.Data.Increment:output_type -> lattice.v1.CountResponse
+	22, // 103: lattice.v1.Data.BulkAppendChunk:output_type -> lattice.v1.CountResponse
+	22, // 104: lattice.v1.Data.Merge:output_type -> lattice.v1.CountResponse
+	22, // 105: lattice.v1.Data.Write:output_type -> lattice.v1.CountResponse
+	22, // 106: lattice.v1.Data.BulkLoad:output_type -> lattice.v1.CountResponse
+	33, // 107: lattice.v1.Data.OpenSnapshot:output_type -> lattice.v1.Snapshot
+	2,  // 108: lattice.v1.Data.CloseSnapshot:output_type -> lattice.v1.Done
+	2,  // 109: lattice.v1.Data.OpenCursor:output_type -> lattice.v1.Done
+	36, // 110: lattice.v1.Data.ReadFeed:output_type -> lattice.v1.Batch
+	2,  // 111: lattice.v1.Data.CommitCursor:output_type -> lattice.v1.Done
+	2,  // 112: lattice.v1.Data.ResetCursor:output_type -> lattice.v1.Done
+	2,  // 113: lattice.v1.Data.DropCursor:output_type -> lattice.v1.Done
+	39, // 114: lattice.v1.Data.GetState:output_type -> lattice.v1.TreeStatus
+	41, // 115: lattice.v1.Data.Watch:output_type -> lattice.v1.Change
+	2,  // 116: lattice.v1.Data.WaitHealthy:output_type -> lattice.v1.Done
+	44, // 117: lattice.v1.Data.Multiplex:output_type -> lattice.v1.Replies
+	90, // [90:118] is the sub-list for method output_type
+	62, // [62:90] is the sub-list for method input_type
+	62, // [62:62] is the sub-list for extension type_name
+	62, // [62:62] is the sub-list for extension extendee
+	0,  // [0:62] is the sub-list for field type_name
 }
 
 func init() { file_lattice_v1_data_proto_init() }

@@ -4,6 +4,7 @@ package load
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"io"
 	"time"
@@ -14,13 +15,14 @@ import (
 
 // Tree is the part of a lattice.Tree that a load needs.
 type Tree interface {
-	SetMany(ctx context.Context, entries []lattice.Entry, opts ...lattice.WriteOption) error
+	BulkAppendChunkAsOf(ctx context.Context, load string, offset int64, asOf time.Time, entries []lattice.Entry, opts ...lattice.WriteOption) (int64, error)
 }
 
 // Progress is how far a load has come. It counts only what is durable.
 type Progress struct {
 	Rows    int64 // rows written, repeats included
 	BadRows int64
+	Expired int64 // rows of an export that were left out, since their time had passed
 	Line    int64 // every good row up to this line is written
 
 	// RefusedLine is where the first unwritten row starts, if a refusal ended the load.
@@ -45,8 +47,8 @@ type Options struct {
 	Waiting func(refusal error)
 }
 
-// Run writes the rows of r to tree in order. A write that is refused is retried
-// for as long as the store says that waiting can help. At a cap on keys or bytes,
+// Run writes the rows of r to tree in order, in chunks that yield to other writes. One that
+// is refused is retried for as long as the store says that waiting can help. At a cap on keys or bytes,
 // every row before the first that does not fit is written.
 //
 // When ctx ends, a write in flight is allowed to finish, so that the returned
@@ -65,7 +67,7 @@ func Run(ctx context.Context, tree Tree, r *rows.Reader, opts Options) (Progress
 	}
 	go parse(ctx, r, free, parsed)
 
-	w := writer{Options: opts, tree: tree, seen: newKeySet(keySetSlots), progress: Progress{RepeatsExact: true}}
+	w := writer{Options: opts, tree: tree, name: "import-" + rand.Text(), seen: newKeySet(keySetSlots), progress: Progress{RepeatsExact: true}}
 	for {
 		var b *batch
 		select {
@@ -90,7 +92,7 @@ func parse(ctx context.Context, r *rows.Reader, free <-chan *batch, parsed chan<
 	for more := true; more; {
 		select {
 		case b := <-free:
-			b.fill(r)
+			b.fill(r, time.Now())
 			more = b.err == nil
 			parsed <- b
 		case <-ctx.Done():

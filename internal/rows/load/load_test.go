@@ -26,15 +26,15 @@ type mapTree struct {
 	before func(call int) error
 }
 
-func (m *mapTree) SetMany(ctx context.Context, entries []lattice.Entry, _ ...lattice.WriteOption) error {
+func (m *mapTree) BulkAppendChunkAsOf(ctx context.Context, _ string, offset int64, _ time.Time, entries []lattice.Entry, _ ...lattice.WriteOption) (int64, error) {
 	m.calls++
 	if err := errors.Join(m.before(m.calls), ctx.Err()); err != nil {
-		return err
+		return 0, err
 	}
 	for _, e := range entries {
 		m.values[e.Key] = string(e.Value)
 	}
-	return nil
+	return offset + int64(len(entries)), nil
 }
 
 // numbered returns a file of n rows, enough for several batches, whose keys
@@ -177,15 +177,15 @@ func TestWritesShrinkToFitTheMemoryLimit(t *testing.T) {
 }
 
 func TestRateIsKeptFromTheFirstWrite(t *testing.T) {
-	// Each row has 19 bytes.
+	// The rows have about 25,000 bytes.
 	for d, opts := range map[lattice.Dimension]Options{
-		lattice.DimensionOpsPerSecond:   {MaxRows: 2},
-		lattice.DimensionBytesPerSecond: {MaxBytes: 38},
+		lattice.DimensionOpsPerSecond:   {MaxRows: 200},
+		lattice.DimensionBytesPerSecond: {MaxBytes: 4800},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			start := time.Now()
-			got, _, err := limited(t, d, opts.MaxRows+opts.MaxBytes, numbered(10, 10), opts)
-			if took := time.Since(start); err != nil || got.Rows != 10 || took < 4*time.Second || took > 6*time.Second {
+			got, _, err := limited(t, d, opts.MaxRows+opts.MaxBytes, numbered(1000, 1000), opts)
+			if took := time.Since(start); err != nil || got.Rows != 1000 || took < 4*time.Second || took > 6*time.Second {
 				t.Errorf("%v: got %+v, %v in %v", d, got, err, took)
 			}
 		})

@@ -3,6 +3,7 @@ package load
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/lattice-kv/lattice"
@@ -12,6 +13,7 @@ import (
 type writer struct {
 	Options
 	tree     Tree
+	name     string // of the load
 	seen     *keySet
 	progress Progress
 }
@@ -19,14 +21,15 @@ type writer struct {
 // writeBatch writes b in as few pieces as the limits allow. A piece that is too
 // much is halved, which closes in on the first row that does not fit.
 func (w *writer) writeBatch(ctx context.Context, b *batch) error {
-	done, reported, most := 0, 0, len(b.entries)
+	done, reported, most, expired := 0, 0, len(b.entries), w.progress.Expired
 	advance := func(written []lattice.Entry) {
 		done += len(written)
 		line, bad := b.before(done)
 		p := &w.progress
 		p.Rows += int64(len(written))
 		p.BadRows += int64(bad - reported)
-		p.Line = line
+		n, _ := slices.BinarySearch(b.expired, line+1)
+		p.Line, p.Expired = line, expired+int64(n)
 		p.Repeats += w.seen.add(written)
 		p.RepeatsExact = !w.seen.overflowed
 		if w.Report != nil {
@@ -36,7 +39,7 @@ func (w *writer) writeBatch(ctx context.Context, b *batch) error {
 	}
 	for {
 		piece := w.bounded(b.entries[done:min(done+most, len(b.entries))])
-		switch err := w.write(ctx, piece); {
+		switch err := w.write(ctx, b.asOf, piece); {
 		case err == nil:
 			if advance(piece); done == len(b.entries) {
 				return nil
@@ -74,12 +77,12 @@ func lessMayFit(err error) bool {
 }
 
 // write makes one write, and waits out the refusals that pass.
-func (w *writer) write(ctx context.Context, entries []lattice.Entry) error {
+func (w *writer) write(ctx context.Context, asOf time.Time, entries []lattice.Entry) error {
 	if len(entries) == 0 {
 		return nil
 	}
 	for ctx.Err() == nil {
-		err := w.tree.SetMany(context.WithoutCancel(ctx), entries, lattice.TTL(w.TTL))
+		_, err := w.tree.BulkAppendChunkAsOf(context.WithoutCancel(ctx), w.name, w.progress.Rows, asOf, entries, lattice.TTL(w.TTL))
 		wait, retry := lattice.RetryAfter(err)
 		// Pressure passes by itself. A disk that has stayed full for as long as a
 		// write waits needs someone to be told.
