@@ -160,7 +160,11 @@ func (m *metered) Usage(ctx context.Context) (Usage, error) {
 	}
 	u := Usage{Keys: r.Used[DimensionKeys], Bytes: r.Used[DimensionBytes], Memory: r.Used[DimensionMemory], Trees: r.Used[DimensionTrees]}
 	for _, d := range m.Dimensions() {
-		u.Quotas = append(u.Quotas, Quota{d, r.Used[d], r.Rules.Enforced[d], r.Rules.Advisory[d], r.Refused[d], r.WouldRefuse[d]})
+		u.Quotas = append(u.Quotas, quotaOf(&r, d))
 	}
 	return u, nil
+}
+
+func quotaOf(r *commit.QuotaReport, d Dimension) Quota {
+	return Quota{d, r.Used[d], r.Rules.Enforced[d], r.Rules.Advisory[d], r.Refused[d], r.WouldRefuse[d]}
 }

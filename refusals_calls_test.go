@@ -150,9 +150,9 @@ const (
 )
 
 var notMutators = map[reflect.Type]string{
-	reflect.TypeFor[*lattice.DB]():     nameMethods + "Close Compact Signal Stats Status Tenant Tenants TenantDefaults DropTenant TreeByID TreeOptions",
-	reflect.TypeFor[*lattice.Tenant](): nameMethods + limitMethods + "Pause Paused Resume",
-	reflect.TypeFor[*lattice.Tree](): readMethods + limitMethods + "Page Compact Snapshot State Status Cursor CursorNamed DropCursor NewWriter " +
+	reflect.TypeFor[*lattice.DB]():     nameMethods + "Backup Close Compact Signal Stats Status Survey Totals Tenant Tenants TenantDefaults DropTenant TreeByID TreeOptions",
+	reflect.TypeFor[*lattice.Tenant](): nameMethods + limitMethods + "Backup Pause Paused Resume",
+	reflect.TypeFor[*lattice.Tree](): readMethods + limitMethods + "Compact Page Snapshot State Status Cursor CursorNamed DropCursor NewWriter " +
 		"Options Override ClearOverrides DefaultTTL SetDefaultTTL Counter ORSet Map Register MultiRegister",
 	reflect.TypeFor[*lattice.View[int]]():     readMethods + "Tree SetOp",
 	reflect.TypeFor[*lattice.Counter]():       "State Value",

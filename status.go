@@ -88,11 +88,13 @@ func (db *DB) Stats() Stats {
 
 // Status describes the store as it is now. It never waits for the disk.
 func (db *DB) Status() Status {
-	r := db.pipeline.Report()
-	slices.SortFunc(r.Trees, func(a, b commit.TreeReport) int { return cmp.Compare(a.Name, b.Name) })
+	return db.status(new(db.pipeline.Report()))
+}
+
+func (db *DB) status(r *commit.Report) Status {
 	s := Status{State: r.State, SignalOff: r.SignalOff, DiskFree: r.Disk.Free, DiskReserve: r.Disk.Reserve, Stats: db.Stats()}
 	for cause := range Cause(saturation.Causes) {
-		if c := condition(&r, cause); c.State != Healthy {
+		if c := condition(r, cause); c.State != Healthy {
 			s.Conditions = append(s.Conditions, c)
 		}
 	}
@@ -103,6 +105,7 @@ func (db *DB) Status() Status {
 	for i := range r.Trees {
 		s.Cursors = append(s.Cursors, cursorsOf(&r.Trees[i])...)
 	}
+	slices.SortStableFunc(s.Cursors, func(a, b CursorStatus) int { return cmp.Compare(a.Tree, b.Tree) })
 	return s
 }
 
@@ -119,7 +122,9 @@ func condition(r *commit.Report, cause Cause) Condition {
 			c.Trees, c.Culprits = c.Trees+1, append(c.Culprits, culprits(t, cause)...)
 		}
 	}
-	slices.SortStableFunc(c.Culprits, func(a, b Culprit) int { return cmp.Or(cmp.Compare(b.Lag, a.Lag), cmp.Compare(b.Bytes, a.Bytes)) })
+	slices.SortStableFunc(c.Culprits, func(a, b Culprit) int {
+		return cmp.Or(cmp.Compare(b.Lag, a.Lag), cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Tree, b.Tree))
+	})
 	switch cause {
 	case CauseProviderFailures:
 		c.Err = r.LogErr
@@ -181,14 +186,13 @@ type TreeStatus struct {
 
 // Status describes the tree as it is now. It never waits for the disk.
 func (t *Tree) Status() TreeStatus {
-	r := t.db.pipeline.ReportTree(t.handle)
-	s := TreeStatus{
+	return treeStatus(new(t.db.pipeline.ReportTree(t.handle)))
+}
+
+func treeStatus(r *commit.TreeReport) TreeStatus {
+	return TreeStatus{
 		State: r.Verdict.State, Cause: r.Verdict.Cause, Age: r.Now - r.Verdict.Since,
 		QueuedWrites: r.QueuedWrites, QueuedBytes: r.QueuedBytes,
-		Accepted: r.Accepted, Paced: r.Paced, Cursors: cursorsOf(&r),
+		Accepted: r.Accepted, Refused: sum(r.Refused[:]), Paced: r.Paced, Cursors: cursorsOf(r),
 	}
-	for _, n := range r.Refused {
-		s.Refused += n
-	}
-	return s
 }

@@ -65,6 +65,7 @@ func Start(cfg Config) (_ *Server, err error) {
 		return s.grpc.Serve(rpc.Listener{Listener: s.grpcListener, MaxStrangers: (s.cfg.MaxConnections + 1) / 2})
 	})
 	s.serveHTTP()
+	s.serving.Go(s.service.Record)
 	s.shutdown = sync.OnceValue(s.stop)
 	return s, nil
 }

@@ -2,12 +2,11 @@ package main
 
 import (
 	"errors"
-	"regexp"
-	"strings"
 
 	"github.com/lattice-kv/lattice"
 	"github.com/lattice-kv/lattice/client"
 	"github.com/lattice-kv/lattice/internal/config"
+	"github.com/lattice-kv/lattice/internal/spell"
 	"github.com/lattice-kv/lattice/server"
 )
 
@@ -23,14 +22,15 @@ func advised(err error, next ...string) error { return advisedError{err, next} }
 
 // step returns a line of advice, with a command on this store that can be pasted into a shell.
 func (s *store) step(purpose, command string, args ...string) string {
-	line, flags := purpose+": lattice "+command, s.flags()
+	return purpose + ": " + s.commandLine(command, args...)
+}
+
+func (s *store) commandLine(command string, args ...string) string {
+	flags := s.flags()
 	if s.dir != "" {
 		flags = []string{"--dir", s.dir}
 	}
-	for _, arg := range append(flags, args...) {
-		line += " " + shellWord(arg)
-	}
-	return line
+	return spell.Command(command, append(flags, args...)...)
 }
 
 // adminStep is step for a command that a tenant's token cannot run.
@@ -40,15 +40,6 @@ func (s *store) adminStep(purpose, command string, args ...string) string {
 		purpose, admin.tokenFile = purpose+", with an admin's token", ""
 	}
 	return admin.step(purpose, command, args...)
-}
-
-var plainWord = regexp.MustCompile(`^[\w./:,+-][\w./:,+=-]*$`)
-
-func shellWord(s string) string {
-	if plainWord.MatchString(s) {
-		return s
-	}
-	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
 }
 
 // adviseOnReach adds advice to a failure to get at a store at all.
@@ -88,9 +79,5 @@ func (s *store) adviseOnPause(err error, id string) error {
 		return err
 	}
 	tenant, _ := lattice.SplitID(id)
-	args := []string{tenant}
-	if strings.HasPrefix(tenant, "-") {
-		args = []string{"--", tenant}
-	}
-	return advised(err, s.adminStep("To resume it", "tenant resume", args...))
+	return advised(err, s.adminStep("To resume it", "tenant resume", spell.Operands(tenant)...))
 }

@@ -23,6 +23,7 @@ func main() {
 func newRootCommand() *cobra.Command {
 	root := newGroup("lattice", "A durable key-value store that pushes back instead of piling up",
 		newServeCommand(), newDemoCommand(), newVersionCommand(), newSetCommand(), newGetCommand(), newDeleteCommand(),
+		newStatusCommand(), newDeleteRangeCommand(), newCompactCommand(),
 		newScanCommand(), newImportCommand(), newExportCommand(), newTreeCommand(), newTenantCommand(), newQuotaCommand(),
 		newCursorCommand(), newTokenCommand(), newBackupCommand(), newRestoreCommand(), newVerifyCommand(),
 		newSalvageCommand())

@@ -39,6 +39,7 @@ func (t *tree) countTransition(c notify.Change, lasted time.Duration) {
 type TreeReport struct {
 	Name    string
 	Tenant  string
+	Exists bool
 	Quotas  QuotaReport
 	Now     time.Duration // on the clock of the verdict's times
 	Verdict saturation.Verdict
@@ -80,7 +81,12 @@ type Report struct {
 }
 
 // Report describes the pipeline, without waiting for the disk.
-func (p *Pipeline) Report() Report {
+func (p *Pipeline) Report() Report { return p.report(false) }
+
+// Survey is Report, with every tree that exists.
+func (p *Pipeline) Survey() Report { return p.report(true) }
+
+func (p *Pipeline) report(all bool) Report {
 	p.mu.Lock()
 	s := &p.signal
 	r := Report{
@@ -93,7 +99,7 @@ func (p *Pipeline) Report() Report {
 
 	var trees []*tree
 	inTurns(p, names, func(t *tree) {
-		if p.reportsLocked(t) {
+		if all && t.exists.Load() && t.target.Load() == nil || p.reportsLocked(t) {
 			trees = append(trees, t)
 		}
 	})
@@ -139,7 +145,7 @@ func (p *Pipeline) ReportTree(h *Handle) TreeReport {
 
 func (p *Pipeline) reportLocked(t *tree, now time.Duration) TreeReport {
 	r := TreeReport{
-		Name: t.name, Tenant: TenantOf(t.name), Quotas: p.treeQuotasLocked(t), Now: now, Verdict: t.verdict, Counts: t.counts,
+		Name: t.name, Tenant: TenantOf(t.name), Exists: t.exists.Load(), Quotas: p.treeQuotasLocked(t, now), Now: now, Verdict: t.verdict, Counts: t.counts,
 		QueuedWrites: t.lane.Len(), QueuedBytes: t.lane.Bytes(),
 		Lag: t.lag, Cursors: p.feeds.Holders(t.id(), t.policy.ConsumerFreshness, now),
 	}

@@ -39,6 +39,7 @@ type QuotaCounts struct {
 type quotaCounters struct {
 	refused, wouldRefuse [quota.Dimensions]atomic.Int64
 	paused               atomic.Int64
+	streak streak
 }
 
 func (c *quotaCounters) read() (counts QuotaCounts) {
@@ -55,6 +56,7 @@ func (c *quotaCounters) reset() {
 		c.wouldRefuse[d].Store(0)
 	}
 	c.paused.Store(0)
+	c.streak.end()
 }
 
 // A caller is who makes a request, as far as limits are concerned.
@@ -87,6 +89,11 @@ func (p *Pipeline) exceeded(c caller, b quota.Breach) error {
 	e := &Excess{Tree: c.name, Dimension: b.Dimension, Current: b.Current, Requested: b.Requested, Limit: b.Limit}
 	if b.OfTenant {
 		e.Tenant = TenantOf(c.name)
+	}
+	if b.OfTenant && c.tenant != nil {
+		c.tenant.quotaCounts.streak.extend(b.Dimension, p.now())
+	} else if !b.OfTenant && c.tree != nil {
+		c.tree.quotaCounts.streak.extend(b.Dimension, p.now())
 	}
 	if b.RetryAfter > 0 { // It is never too soon.
 		e.RetryAfter = b.RetryAfter + jitter(min(b.RetryAfter/4, time.Second)+time.Millisecond)

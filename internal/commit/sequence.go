@@ -56,6 +56,8 @@ func (p *Pipeline) takeLocked(room int64, now time.Duration) (cost int64) {
 		}
 		delete(p.flight.fragmented, r)
 		r.stage, r.slot, r.receipt.Queued = sequenced, len(p.flight.callers), max(now-r.call.Arrived, 0)
+		p.signal.totals.turns++
+		p.signal.totals.queueWait += r.receipt.Queued
 		if p.flight.callers = append(p.flight.callers, r); t.policy != p.cfg.Policy {
 			p.alarm.setLocked(now+t.policy.Signal.DispatchTimeout, now)
 		}

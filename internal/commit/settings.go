@@ -112,6 +112,7 @@ func (p *Pipeline) editTreeLocked(name string, create bool, edit Edit) (func(), 
 	p.noteRules(treeKey+t.name, rules)
 	return func() {
 		t.rules.Store(rules)
+		t.quotaCounts.streak.end()
 		p.meterLocked(t)
 	}, nil
 }

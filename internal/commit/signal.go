@@ -12,7 +12,7 @@ import (
 )
 
 // signal is what the classifier is told of the parts that trees share, and what
-// has come of it. Apart from aggregate, it is guarded by the pipeline's mutex.
+// has come of it. Apart from its atomics, it is guarded by the pipeline's mutex.
 type signal struct {
 	log, pin       saturation.Stopwatch
 	logErr, pinErr error // of the last attempt
@@ -22,6 +22,7 @@ type signal struct {
 	census    [saturation.States]int // of the trees that are not Healthy
 	aggregate atomic.Int32
 	history   []notify.Change // the latest transitions
+	totals    totals
 }
 
 const historyLength = 256
@@ -197,6 +198,7 @@ func (p *Pipeline) appendBeganLocked(now time.Duration) {
 func (p *Pipeline) appendWorkedLocked(now time.Duration) (took time.Duration, recovered bool) {
 	s := &p.signal
 	took, recovered, s.logErr = s.log.Succeed(now), s.logErr != nil, nil
+	s.totals.appends, s.totals.appendTime = s.totals.appends+1, s.totals.appendTime+took
 	if recovered || s.probing {
 		p.reactLocked(now)
 	}

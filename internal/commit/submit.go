@@ -56,12 +56,19 @@ func (p *Pipeline) submit(ctx context.Context, r *request) (Receipt, error) {
 		r.call.Deadline = now + min(time.Until(deadline), Never)
 	}
 
+	counts := !r.write.control()
+	if counts {
+		p.signal.totals.offered.Add(1)
+	}
 	err := p.try(ctx, r, now)
 	for err == errAgain { //nolint:errorlint // It is never wrapped.
 		err = p.retry(ctx, r)
 	}
 	if r.write.Terms != nil {
 		err = p.conclude(r, err)
+	}
+	if counts {
+		p.signal.totals.ended(err)
 	}
 	if err == nil && r.pace > 0 {
 		// Pacing comes after the write and not before it, so it keeps nothing from

@@ -3,6 +3,7 @@ package commit
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"github.com/lattice-kv/lattice/internal/batch"
 	"github.com/lattice-kv/lattice/internal/fault"
@@ -17,6 +18,7 @@ type QuotaReport struct {
 	// Counted says that Used has keys and bytes, if only as upper bounds.
 	Counted bool
 	QuotaCounts
+	Streak *Streak // nil if there is none
 }
 
 func (r *QuotaReport) setTally(t quota.Tally, counted bool) {
@@ -51,7 +53,7 @@ func (p *Pipeline) describe(s Subject) (r QuotaReport, trees []batch.TreeID) {
 	r.Rules = p.Rules(s)
 	if s.Tree != nil {
 		if t := p.trees.find(s.Tree); t != nil && t.used {
-			r, trees = p.treeQuotasLocked(t), append(trees, t.id())
+			r, trees = p.treeQuotasLocked(t, p.now()), append(trees, t.id())
 		}
 	} else if tn := p.trees.tenants[s.Tenant]; tn != nil {
 		r = p.tenantQuotasLocked(tn)
@@ -64,8 +66,8 @@ func (p *Pipeline) describe(s Subject) (r QuotaReport, trees []batch.TreeID) {
 	return r, trees
 }
 
-func (p *Pipeline) treeQuotasLocked(t *tree) QuotaReport {
-	r := QuotaReport{Rules: t.rules.Load(), QuotaCounts: t.quotaCounts.read()}
+func (p *Pipeline) treeQuotasLocked(t *tree, now time.Duration) QuotaReport {
+	r := QuotaReport{Rules: t.rules.Load(), QuotaCounts: t.quotaCounts.read(), Streak: t.quotaCounts.streak.read(now)}
 	if a := t.account.Load(); a != nil {
 		r.setTally(p.usage.Peek(a.Scope()))
 	}
@@ -73,7 +75,7 @@ func (p *Pipeline) treeQuotasLocked(t *tree) QuotaReport {
 }
 
 func (p *Pipeline) tenantQuotasLocked(tn *tenant) QuotaReport {
-	r := QuotaReport{Rules: tn.rules.Load(), QuotaCounts: tn.quotaCounts.read()}
+	r := QuotaReport{Rules: tn.rules.Load(), QuotaCounts: tn.quotaCounts.read(), Streak: tn.quotaCounts.streak.read(p.now())}
 	r.setTally(p.usage.Peek(&tn.scope))
 	oldest, _ := p.cfg.Store.Arenas()
 	r.Used[quota.Memory], r.Used[quota.Trees] = tn.memory.queued+tn.memory.since(oldest), tn.trees

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"strings"
 
 	"github.com/lattice-kv/lattice"
@@ -104,6 +105,7 @@ type namespace interface {
 	Aliases(ctx context.Context) (map[string]string, error)
 	SetManyAtomic(ctx context.Context, ops []lattice.Op, opts ...lattice.WriteOption) (lattice.Version, error)
 	Snapshot(ctx context.Context) (*lattice.Snapshot, error)
+	Backup(ctx context.Context, w io.Writer) error
 	SnapshotByID(ctx context.Context, id string) (*lattice.Snapshot, error)
 }
 

@@ -20,6 +20,7 @@ import (
 	pb "github.com/lattice-kv/lattice/api/lattice/v1"
 	"github.com/lattice-kv/lattice/internal/fault"
 	"github.com/lattice-kv/lattice/internal/intake"
+	"github.com/lattice-kv/lattice/internal/overview"
 	"github.com/lattice-kv/lattice/internal/token"
 	"github.com/lattice-kv/lattice/internal/wire"
 )
@@ -44,6 +45,7 @@ type Service struct {
 	// judging has a slot for each predicate that is at work on a large value.
 	judging  chan struct{}
 	rejected metric.Int64Counter
+	watcher  *overview.Watcher
 
 	serving context.Context
 	drain   context.CancelFunc
@@ -51,7 +53,7 @@ type Service struct {
 
 // New returns a service.
 func New(cfg Config) *Service {
-	s := &Service{cfg: cfg, db: cfg.DB, judging: make(chan struct{}, runtime.GOMAXPROCS(0))}
+	s := &Service{cfg: cfg, db: cfg.DB, watcher: overview.New(cfg.DB), judging: make(chan struct{}, runtime.GOMAXPROCS(0))}
 	meter := cmp.Or[metric.MeterProvider](cfg.Meters, noop.NewMeterProvider()).Meter("github.com/lattice-kv/lattice/server")
 	s.rejected, _ = meter.Int64Counter("lattice.server.rejected", // It works even with an error.
 		metric.WithUnit("{call}"), metric.WithDescription("Calls refused for want of room in the server"))
@@ -95,6 +97,7 @@ func (s *Service) Explain(c *Caller, err error) *pb.Failure {
 	if intake.Refused(err) {
 		tenant := attribute.String("tenant", cmp.Or(c, &Caller{}).Tenant)
 		s.rejected.Add(context.Background(), 1, metric.WithAttributes(tenant))
+		s.watcher.TurnedAway()
 	}
 	f := wire.Failure(err)
 	broken := f.Reason == fault.Other.Reason || errors.Is(err, lattice.ErrCorrupt)

@@ -68,7 +68,8 @@ func FromChange(c *pb.Change) lattice.Change {
 	}
 }
 
-func cursorStatus(c lattice.CursorStatus) *pb.CursorStatus {
+// CursorStatus converts a cursor's status.
+func CursorStatus(c lattice.CursorStatus) *pb.CursorStatus {
 	return &pb.CursorStatus{Tree: c.Tree, Name: c.Name, Lag: Duration(c.Lag), HoldsLog: c.HoldsLog, Gap: c.Gap, Fresh: c.Fresh}
 }
 
@@ -80,7 +81,7 @@ func fromCursorStatus(c *pb.CursorStatus) lattice.CursorStatus {
 func TreeStatus(s lattice.TreeStatus) *pb.TreeStatus {
 	return &pb.TreeStatus{
 		State: pb.State(s.State), Cause: pb.Cause(s.Cause), Age: Duration(s.Age), QueuedWrites: int64(s.QueuedWrites), QueuedBytes: s.QueuedBytes,
-		Accepted: s.Accepted, Refused: s.Refused, Paced: s.Paced, Cursors: Each(s.Cursors, cursorStatus),
+		Accepted: s.Accepted, Refused: s.Refused, Paced: s.Paced, Cursors: Each(s.Cursors, CursorStatus),
 	}
 }
 
@@ -96,7 +97,7 @@ func FromTreeStatus(s *pb.TreeStatus) lattice.TreeStatus {
 func Status(s lattice.Status) *pb.Status {
 	return &pb.Status{
 		State: pb.State(s.State), SignalOff: s.SignalOff, DiskFree: s.DiskFree, DiskReserve: s.DiskReserve,
-		Conditions: Each(s.Conditions, condition), Transitions: Each(s.Transitions, Change), Cursors: Each(s.Cursors, cursorStatus),
+		Conditions: Each(s.Conditions, condition), Transitions: Each(s.Transitions, Change), Cursors: Each(s.Cursors, CursorStatus),
 		QueuedBytes: s.QueuedBytes, RecentBytes: s.RecentBytes, CompactionDebt: s.CompactionDebt, Compacting: s.Compacting, Snapshots: int64(s.Snapshots),
 	}
 }

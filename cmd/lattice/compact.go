@@ -1,0 +1,32 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lattice-kv/lattice/client"
+)
+
+func newCompactCommand() *cobra.Command {
+	var s store
+	return s.bind(&cobra.Command{
+		Use:   "compact [TREE]",
+		Short: "Give back the disk space of deleted and expired keys now",
+		Long: `Rewrite the tables of a tree, or of the whole store, which gives back the disk
+space of deleted and expired keys. Reads and writes carry on meanwhile.
+
+A store does this by itself in time. It is for when the space is needed at once.`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return s.withDB(cmd, nil, func(ctx context.Context) error { return s.db.Compact(ctx) })
+			}
+			return s.withTree(cmd, args[0], func(ctx context.Context, tree *client.Tree) error {
+				if err := s.requireTree(ctx, tree.Name()); err != nil {
+					return err
+				}
+				return tree.Compact(ctx)
+			})
+		},
+	})
+}
