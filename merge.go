@@ -16,7 +16,7 @@ import (
 // Merge merges another tree of the same store into this one, as that is when the call begins, and
 // returns how many entries it changed. Two CRDTs of one type are joined, and last as long as either
 // would have. Otherwise the entry with the newer version wins, and keeps its deadline and its
-// version, unless it shares that with other trees' entries: then it gets one of its own, just before.
+// version, unless it shares that with other trees' entries: then it gets one of its own, just after.
 // So merges may be repeated, and made in any order. Nothing is deleted, and what has been deleted
 // here comes back if the other tree still has it.
 //

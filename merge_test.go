@@ -65,6 +65,12 @@ func TestAVersionNeverNamesTwoValuesOfAKey(t *testing.T) {
 				t.Errorf("merging %v gave %.1q, %v", order, value, err)
 			}
 		}
+		must(t, db.DropTree(ctx, "x"))
+		both, err := db.SetManyAtomic(ctx, []lattice.Op{lattice.SetOp("k", []byte("w")).In("w"), lattice.SetOp("k", nil).In("x")})
+		must(t, errors.Join(err, errOf(treeOf(t, db, "x").Merge(ctx, treeOf(t, db, "w")))))
+		if e, err := treeOf(t, db, "x").GetEntry(ctx, "k"); err != nil || string(e.Value) != "w" || e.Version.Compare(both) <= 0 {
+			t.Errorf("a merge took version %v to %+v, %v", both, e, err)
+		}
 		for _, name := range names[1:] {
 			must(t, a.Delete(ctx, "k"))
 			must(t, errOf(a.Merge(ctx, treeOf(t, db, name))))

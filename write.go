@@ -15,19 +15,20 @@ import (
 // A WriteOption changes how one write is made.
 type WriteOption struct {
 	noWait    bool
+	divisible bool
 	ttl       time.Duration
 	requestID string
 }
 
 // WriteSettings returns what some options come to. It is for code that passes writes on.
-func WriteSettings(opts []WriteOption) (ttl time.Duration, noWait bool, requestID string) {
+func WriteSettings(opts []WriteOption) (ttl time.Duration, noWait, divisible bool, requestID string) {
 	o := merged(opts)
-	return o.ttl, o.noWait, o.requestID
+	return o.ttl, o.noWait, o.divisible, o.requestID
 }
 
 func merged(opts []WriteOption) (all WriteOption) {
 	for _, o := range opts {
-		all = WriteOption{all.noWait || o.noWait, cmp.Or(o.ttl, all.ttl), cmp.Or(o.requestID, all.requestID)}
+		all = WriteOption{all.noWait || o.noWait, all.divisible || o.divisible, cmp.Or(o.ttl, all.ttl), cmp.Or(o.requestID, all.requestID)}
 	}
 	return all
 }
@@ -40,6 +41,11 @@ func TTL(d time.Duration) WriteOption { return WriteOption{ttl: d} }
 // A write that is let in is not paced. It still waits for its sync, and is refused
 // if its turn does not come in a second.
 func NoWait() WriteOption { return WriteOption{noWait: true} }
+
+// Divisible says that a batch is several callers' writes, which could be made apart. If it is more
+// than its tenant may write in a second it then gets [ErrTooLarge], where another would pass on
+// credit and leave later calls to wait.
+func Divisible() WriteOption { return WriteOption{divisible: true} }
 
 // Set stores a value under a key, and returns once that is durable. Like every
 // write, it keeps no reference to its arguments after it returns. It replaces whatever
@@ -122,6 +128,7 @@ func (t *Tree) send(ctx context.Context, w *commit.Write, o WriteOption, claim *
 }
 
 func (o WriteOption) apply(w *commit.Write, claim *commit.Claim) error {
+	w.Divisible = w.Divisible || o.divisible
 	if w.NoWait, w.TTL, w.Claim = o.noWait, o.ttl, claim; w.HasTypes && w.Terms == nil {
 		w.Terms = &decide.Terms{Editor: edit.Copies{}}
 	}

@@ -158,7 +158,7 @@ func (w *Writer) write(b *batch.Buffer, from, to int) error {
 
 // lessMayPass reports whether a part of a write might not get the error that the whole did.
 func lessMayPass(err error) bool {
-	return errors.Is(err, commit.ErrDivide) || errors.Is(err, ErrQuotaExceeded) || errors.Is(err, ErrTooLarge)
+	return errors.Is(err, ErrQuotaExceeded) || errors.Is(err, ErrTooLarge)
 }
 
 func (w *Writer) submit(ops *batch.Joined, divisible bool) error {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/lattice-kv/lattice"
 	pb "github.com/lattice-kv/lattice/api/lattice/v1"
+	"github.com/lattice-kv/lattice/internal/valid"
 )
 
 // maxShared is the size of the largest request that shares the stream, which a larger would hold up.
@@ -55,6 +56,9 @@ type call struct {
 	paced   bool
 	// entries are put in the request once its turn has come, so that to be refused one costs little.
 	entries []lattice.Entry
+	// Once sendable has ended no attempt is sent, though one that has been is waited for. It ends
+	// with the call's context, or sooner.
+	sendable context.Context
 }
 
 // A message is a pointer to one of some type.
@@ -93,6 +97,7 @@ func (db *DB) do(ctx context.Context, s scope, c *call, reply proto.Message) err
 	if err := db.usable(ctx); err != nil {
 		return err
 	}
+	c.sendable = cmp.Or(c.sendable, ctx)
 	began := time.Now()
 	r := db.retries(ctx, began)
 	r.noWait, r.repeatable = c.options.GetNoWait(), c.effect != unrepeatable
@@ -111,7 +116,7 @@ func (db *DB) do(ctx context.Context, s scope, c *call, reply proto.Message) err
 			}
 			return nil
 		}
-		if err := r.await(ctx, db, err); err != nil {
+		if err := r.await(c.sendable, db, err); err != nil {
 			return err
 		}
 	}
@@ -138,6 +143,9 @@ func (db *DB) attemptInTurn(ctx context.Context, s scope, c *call, reply proto.M
 
 func (db *DB) attempt(ctx context.Context, s scope, c *call, reply proto.Message) error {
 	if c.entries != nil {
+		if err := valid.BatchSize(len(c.entries), payload(c.entries)); err != nil {
+			return err
+		}
 		withList(c.request, appendEntries(make([]byte, 0, listSize(0, c.entries...)), listField, 0, c.entries...))
 		c.entries = nil
 	}

@@ -46,6 +46,13 @@ func entrySize(e *lattice.Entry, extras []byte) int {
 	return fieldSize(len(e.Key)) + fieldSize(len(e.Value)) + len(extras)
 }
 
+func payload(entries []lattice.Entry) (size int) {
+	for i := range entries {
+		size += len(entries[i].Key) + len(entries[i].Value)
+	}
+	return size
+}
+
 // listSize returns what appendEntries would add.
 func listSize(ttl time.Duration, entries ...lattice.Entry) (size int) {
 	for i := range entries {

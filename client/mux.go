@@ -68,7 +68,7 @@ func newMux(db *DB) *mux {
 
 // call makes an attempt at a call whose request has just been sized.
 func (m *mux) call(ctx context.Context, c *call, size int) (*pb.Reply, error) {
-	if err := m.room.Acquire(ctx, weight(size)); err != nil {
+	if err := m.room.Acquire(c.sendable, weight(size)); err != nil {
 		return nil, err
 	}
 	request, err := proto.MarshalOptions{UseCachedSize: true}.MarshalAppend(make([]byte, 0, size), c.request)
@@ -85,10 +85,29 @@ func (m *mux) call(ctx context.Context, c *call, size int) (*pb.Reply, error) {
 	var a answer
 	select {
 	case a = <-x.answered:
-	case <-ctx.Done():
-		a = m.abandon(x, ctx.Err())
+	case <-c.sendable.Done():
+		if m.withdraw(x) {
+			return nil, c.sendable.Err()
+		}
+		select {
+		case a = <-x.answered:
+		case <-ctx.Done():
+			a = m.abandon(x, ctx.Err())
+		}
 	}
 	return a.reply, a.err
+}
+
+// withdraw takes an exchange out of the queue, if it is still there.
+func (m *mux) withdraw(x *exchange) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	i := slices.Index(m.queue, x)
+	if i >= 0 {
+		m.queue = slices.Delete(m.queue, i, i+1)
+		m.room.Release(weight(len(x.request)))
+	}
+	return i >= 0
 }
 
 func (m *mux) enqueue(x *exchange) {
@@ -116,15 +135,10 @@ func (m *mux) refuseQueueLocked(err error) {
 	m.queue = nil
 }
 
-// abandon ends an exchange whose context has. Afterwards the mux has no reference to it.
+// abandon ends an exchange that has left the queue, and whose context has ended. Afterwards the mux has no reference to it.
 func (m *mux) abandon(x *exchange, why error) answer {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if i := slices.Index(m.queue, x); i >= 0 {
-		m.queue = slices.Delete(m.queue, i, i+1)
-		m.room.Release(weight(len(x.request)))
-		return answer{err: why}
-	}
 	if len(x.answered) > 0 {
 		return <-x.answered
 	}

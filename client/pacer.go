@@ -175,6 +175,14 @@ func (p *pacer) state(tree string) lattice.State {
 	return p.stateLocked(tree)
 }
 
+// unhindered reports whether a tree is Healthy, and has its whole window.
+func (p *pacer) unhindered(tree string) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	l := p.lanes[tree]
+	return l == nil || p.stateLocked(tree) == lattice.Healthy && l.window == 0
+}
+
 func (p *pacer) stateLocked(tree string) lattice.State {
 	l := p.lanes[tree]
 	if l == nil || l.state == lattice.Healthy {

@@ -15,8 +15,8 @@ import (
 const (
 	// maxJoined is the size of the largest key and value that join a party.
 	maxJoined = 4 << 10
-	// minPatience is the nearest deadline that does. The server should know of one that is nearer.
-	minPatience = 500 * time.Millisecond
+	// minPatience is the nearest deadline that does. A party may be a second in the server's queue.
+	minPatience = 2 * time.Second
 	// maxFollow is how long a party waits for the one before it, whose members may then join it.
 	maxFollow = time.Millisecond
 	// waryFor is how long a tree's Sets go alone after a party has failed.
@@ -27,12 +27,17 @@ const (
 
 // A party is concurrent Sets to one tree, which go as one batch that will not wait. If that is
 // turned away it has written nothing, and each tries alone. So none is refused for another's sake.
+//
+// Once a member has left, the party is not sent, or not again: that could put its value over one
+// that it has written since.
 type party struct {
 	// Guarded by the host's mutex.
 	entries []byte
 	members int
 
-	cancel context.CancelFunc
+	whole context.Context // ends when a member leaves
+	split context.CancelFunc
+	cancel context.CancelFunc // when all have
 	done   chan struct{}
 	err    error
 }
@@ -58,7 +63,7 @@ type venue struct {
 func (t *Tree) joinable(ctx context.Context, size int, opts []lattice.WriteOption) bool {
 	deadline, hurried := ctx.Deadline()
 	return len(opts) == 0 && size <= maxJoined && (!hurried || time.Until(deadline) >= minPatience) &&
-		t.db.usable(ctx) == nil && t.State() == lattice.Healthy
+		t.db.usable(ctx) == nil && t.db.pacer.unhindered(t.id)
 }
 
 // setTogether is Set, in a party if there are others to make one.
@@ -117,6 +122,7 @@ func (h *host) venueLocked(tree string) *venue {
 func (h *host) openLocked(t *Tree, v *venue) {
 	ctx, cancel := context.WithCancel(context.Background())
 	p, before := &party{entries: make([]byte, 0, v.size+v.size/8), cancel: cancel, done: make(chan struct{})}, v.before
+	p.whole, p.split = context.WithCancel(ctx)
 	if t.db.spawn(func() { h.gather(v, p, before); h.send(ctx, t, v, p) }) {
 		v.open, v.before = p, p.done
 	} else {
@@ -149,8 +155,11 @@ func (h *host) gather(v *venue, p *party, before <-chan struct{}) {
 func (h *host) send(ctx context.Context, t *Tree, v *venue, p *party) {
 	defer close(p.done)
 	defer p.cancel()
-	request := withList(&pb.SetManyRequest{Tree: t.id, Options: &pb.WriteOptions{NoWait: true}}, p.entries)
-	_, p.err = do[pb.SetManyResponse](ctx, t.scope, writing(pb.Data_SetMany_FullMethodName, identified, request))
+	request := withList(&pb.SetManyRequest{Tree: t.id, Options: &pb.WriteOptions{NoWait: true, Divisible: true}}, p.entries)
+	// It is not paced: a window is counted in Sets, and its refusal is no caller's.
+	_, p.err = do[pb.SetManyResponse](ctx, t.scope, call{
+		method: pb.Data_SetMany_FullMethodName, request: request, effect: identified, options: request.Options, sendable: p.whole,
+	})
 
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -167,6 +176,7 @@ func (h *host) await(ctx context.Context, p *party) error {
 		return p.err
 	case <-ctx.Done():
 	}
+	p.split()
 	h.mu.Lock()
 	if p.members--; p.members == 0 {
 		p.cancel()

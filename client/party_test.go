@@ -12,6 +12,7 @@ import (
 
 	"github.com/lattice-kv/lattice"
 	"github.com/lattice-kv/lattice/client"
+	"github.com/lattice-kv/lattice/latticetest"
 )
 
 func TestSetsThatGoTogetherAreJudgedApart(t *testing.T) {
@@ -55,7 +56,9 @@ func TestSetsThatGoTogetherLandOnce(t *testing.T) {
 	for i := range callers {
 		setting.Go(func() {
 			for j := range each {
-				is(t, a.Set(ctx, strconv.Itoa(i), []byte{byte(j)}), nil)
+				if err := a.Set(ctx, strconv.Itoa(i), []byte{byte(j)}); err != nil {
+					t.Error(err)
+				}
 				done.Add(1)
 			}
 		})
@@ -82,10 +85,7 @@ func TestSetsThatGoTogetherLandOnce(t *testing.T) {
 func TestOneWhoLeavesEndsNobodyElsesSet(t *testing.T) {
 	ctx, s := t.Context(), serve(t)
 	a := must(dial(t, s.GRPCAddr(), nil).Tree("a"))
-	is(t, a.Create(ctx), nil)
-	hang := s.hang(t)
-	staying := []<-chan error{later(func() error { return a.Set(ctx, "first", nil) })}
-	<-hang.Hit()
+	hang, staying := crowd(ctx, t, s, a, 0)
 	fickle, leave := context.WithCancel(ctx)
 	leaving := later(func() error { return a.Set(fickle, "fickle", nil) })
 	for i := range 8 {
@@ -102,4 +102,76 @@ func TestOneWhoLeavesEndsNobodyElsesSet(t *testing.T) {
 	if !errors.Is(left, lattice.ErrOutcomeUnknown) {
 		is(t, failure(a.Get(ctx, "fickle")), lattice.ErrNotFound)
 	}
+}
+
+// crowd makes Sets while the first is stuck in the log, so that they go together.
+func crowd(ctx context.Context, t *testing.T, s *site, a *client.Tree, n int) (hang *latticetest.Fault, all []<-chan error) {
+	t.Helper()
+	is(t, a.Create(ctx), nil)
+	hang = s.hang(t)
+	all = append(all, later(func() error { return a.Set(ctx, "first", nil) }))
+	<-hang.Hit()
+	for i := range n {
+		all = append(all, later(func() error { return a.Set(ctx, strconv.Itoa(i), nil) }))
+	}
+	return hang, all
+}
+
+func TestConcurrentSetsShareBatches(t *testing.T) {
+	ctx, s := t.Context(), serve(t)
+	for round, shared := 0, false; !shared; round++ { // A starved machine may keep them apart for a round.
+		a := must(dial(t, s.GRPCAddr(), nil).Tree(fmt.Sprint("a", round)))
+		hang, all := crowd(ctx, t, s, a, 50)
+		hang.Heal()
+		for _, done := range all {
+			is(t, <-done, nil)
+		}
+		if shared = must(a.Status(ctx)).Accepted < 50; round == 100 {
+			t.Fatal("each Set was a batch")
+		}
+	}
+}
+
+func TestSetsDoNotPassARateOnCreditByGoingTogether(t *testing.T) {
+	const rate = 5
+	ctx, s := t.Context(), serve(t)
+	is(t, must(s.DB().Tenant("acme")).SetLimit(ctx, lattice.DimensionOpsPerSecond, rate), nil)
+	a, began := must(dial(t, s.GRPCAddr(), noRetries).TreeByID("t/acme/a")), time.Now()
+	hang, all := crowd(ctx, t, s, a, 200)
+	hang.Heal()
+	accepted := 0
+	for _, done := range all {
+		if err := <-done; err == nil {
+			accepted++
+		} else if _, passes := lattice.RetryAfter(err); !passes {
+			t.Error(err)
+		}
+	}
+	if allowed := rate * (time.Since(began).Seconds() + 2); float64(accepted) > allowed {
+		t.Errorf("%d were accepted, where the rate allows %.0f", accepted, allowed)
+	}
+}
+
+func TestOneWhoHasLeftIsNotWrittenByARetry(t *testing.T) {
+	ctx, s := t.Context(), serve(t)
+	p := s.proxy(t)
+	a, local := must(dial(t, p.addr, &client.Options{RetryBudget: time.Minute}).Tree("a")), must(s.DB().Tree("a"))
+	hang, staying := crowd(ctx, t, s, a, 0)
+	fickle, leave := context.WithCancel(ctx)
+	leaving := later(func() error { return a.Set(fickle, "k", []byte("old")) })
+	staying = append(staying, later(func() error { return a.Set(ctx, "other", nil) }))
+	eventually(func() bool { return local.Status().QueuedWrites > 0 })
+	p.down()
+	eventually(func() bool { return local.Status().QueuedWrites == 0 })
+	leave()
+	is(t, <-leaving, context.Canceled)
+	hang.Heal()
+	is(t, local.Set(ctx, "k", []byte("new")), nil)
+	p.restart(t, s)
+	for _, done := range staying {
+		if err := <-done; err != nil {
+			is(t, err, lattice.ErrOutcomeUnknown)
+		}
+	}
+	equal(t, string(must(a.Get(ctx, "k"))), "new")
 }

@@ -44,7 +44,7 @@ func (r *retries) after(err error, now time.Time) (pause time.Duration, again bo
 		}
 		pause, again = r.backOff(), r.repeatable
 	case waitingHelps:
-		pause, again = max(hint, time.Millisecond), !r.noWait
+		pause, again = max(hint, time.Millisecond), !r.noWait || r.doubt != nil
 	case errors.Is(err, lattice.ErrClosed):
 		pause, again = r.backOff(), !r.noWait || r.doubt != nil
 	}

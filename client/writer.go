@@ -43,7 +43,7 @@ func (t *Tree) NewWriter() *Writer {
 
 // Set is [lattice.Writer.Set].
 func (w *Writer) Set(ctx context.Context, key string, value []byte, opts ...lattice.WriteOption) (int64, error) {
-	ttl, _, _ := lattice.WriteSettings(opts)
+	ttl, _, _, _ := lattice.WriteSettings(opts)
 	if err := cmp.Or(valid.Entry(key, value), valid.TTL(ttl)); err != nil {
 		return 0, err
 	}
@@ -60,15 +60,13 @@ func (w *Writer) Delete(ctx context.Context, key string) (int64, error) {
 
 // SetMany is like Set, for entries that land together or not at all.
 func (w *Writer) SetMany(ctx context.Context, entries []lattice.Entry, opts ...lattice.WriteOption) (int64, error) {
-	ttl, _, _ := lattice.WriteSettings(opts)
-	size := 0
+	ttl, _, _, _ := lattice.WriteSettings(opts)
 	for i, e := range entries {
 		if err := cmp.Or(valid.Entry(e.Key, e.Value), valid.TTL(e.TTL), valid.State(e.Type, e.Value)); err != nil {
 			return 0, fmt.Errorf("%w (entry %d)", err, i)
 		}
-		size += len(e.Key) + len(e.Value)
 	}
-	if err := cmp.Or(valid.BatchSize(len(entries), size), valid.TTL(ttl)); err != nil {
+	if err := cmp.Or(valid.BatchSize(len(entries), payload(entries)), valid.TTL(ttl)); err != nil {
 		return 0, err
 	}
 	return w.take(ctx, func() { w.held = appendSets(w.held, ttl, entries...) })

@@ -10,9 +10,9 @@ import (
 	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"golang.org/x/net/netutil"
 
 	"github.com/lattice-kv/lattice"
+	"github.com/lattice-kv/lattice/internal/door"
 	"github.com/lattice-kv/lattice/internal/fault"
 	"github.com/lattice-kv/lattice/internal/intake"
 	"github.com/lattice-kv/lattice/internal/rpc"
@@ -61,9 +61,7 @@ func Start(cfg Config) (_ *Server, err error) {
 		return nil, err
 	}
 	s.grpc = rpc.New(rpc.Config{Service: s.service, Intake: s.intake, TLS: s.tls, BodyTimeout: s.cfg.BodyTimeout})
-	s.serve(func() error {
-		return s.grpc.Serve(rpc.Listener{Listener: s.grpcListener, MaxStrangers: (s.cfg.MaxConnections + 1) / 2})
-	})
+	s.serve(func() error { return s.grpc.Serve(rpc.Listener{Listener: s.grpcListener}) })
 	s.serveHTTP()
 	s.serving.Go(s.service.Record)
 	s.shutdown = sync.OnceValue(s.stop)
@@ -97,7 +95,7 @@ func (s *Server) open() (err error) {
 		if err != nil {
 			return err
 		}
-		*l = netutil.LimitListener(tcp, cfg.MaxConnections)
+		*l = door.Limit(tcp, cfg.MaxConnections)
 	}
 	return nil
 }

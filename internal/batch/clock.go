@@ -4,7 +4,8 @@ import "cmp"
 
 // A batch for several trees has one version, and may give a key another value in each. Merged
 // into one tree, those values must not share it. So each tree's share has a rank, from 1, which
-// is stored with its values; and a copy in another tree goes by the batch's clock less the rank.
+// is stored with its values; and a copy in another tree goes by a clock just after the batch's, which
+// is later the lower the rank.
 //
 //	ranked (1 bit) | the batch's clock, whose low 9 bits are zero | rank (9 bits)
 const (
@@ -15,9 +16,16 @@ const (
 	rankMask = 2*MaxRank - 1
 )
 
-// SharedClock returns the first clock after a reading that a batch for several trees can have.
-// Those that its ranks lead to are after the reading too.
-func SharedClock(after uint64) uint64 { return (after + MaxRank + 1 + rankMask) &^ rankMask }
+// SharedClock returns the first clock from a reading on that a batch for several trees can have.
+func SharedClock(from uint64) uint64 { return (from + rankMask) &^ rankMask }
+
+// NextClock returns the first that another batch can have, after one with some clock.
+func NextClock(clock uint64) uint64 {
+	if clock == SharedClock(clock) {
+		clock += MaxRank // Copies of its values may have these.
+	}
+	return clock + 1
+}
 
 // Ranked returns the Op.Clock of a set in a batch whose clock is a SharedClock.
 func Ranked(rank uint16) uint64 { return ranked | uint64(rank) }
@@ -44,7 +52,7 @@ func (s Stamp) Clock() uint64 {
 // Travelling returns the clock by which the value is compared with other trees', and copied to them.
 func (s Stamp) Travelling() uint64 {
 	if s&ranked != 0 {
-		return s.Clock() - uint64(s&rankMask)
+		return s.Clock() + MaxRank + 1 - uint64(s&rankMask)
 	}
 	return uint64(s)
 }

@@ -2,7 +2,6 @@ package commit
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -11,7 +10,7 @@ import (
 )
 
 // ErrDivide tells the caller of a Divisible write that it must be made in parts.
-var ErrDivide = errors.New("the batch is larger than its tenant may write at once")
+var ErrDivide = fmt.Errorf("%w: the batch is more than its tenant may write at once", fault.ErrTooLarge)
 
 // A charge is what a queued write holds of its tenant's rates and memory.
 type charge struct {

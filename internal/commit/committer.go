@@ -2,12 +2,12 @@ package commit
 
 import (
 	"context"
-	"github.com/lattice-kv/lattice/internal/convoy"
 	"sync"
 	"time"
 
 	"github.com/lattice-kv/lattice/internal/admit"
 	"github.com/lattice-kv/lattice/internal/batch"
+	"github.com/lattice-kv/lattice/internal/convoy"
 	"github.com/lattice-kv/lattice/internal/durable"
 	"github.com/lattice-kv/lattice/internal/expiry"
 	"github.com/lattice-kv/lattice/internal/quota"
@@ -67,7 +67,7 @@ func (g *group) begin(now time.Duration) {
 
 // tick advances the hybrid clock: the wall clock, except that it always rises.
 func (c *committer) tick() uint64 {
-	c.clock = max(c.clock+1, c.wall)
+	c.clock = max(batch.NextClock(c.clock), c.wall)
 	return c.clock
 }
 

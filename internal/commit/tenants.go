@@ -117,6 +117,7 @@ func (g *registry) forgetTenantLocked(tn *tenant) {
 // the tenant is new.
 func (p *Pipeline) ruleTenantLocked(tn *tenant, rules *Rules) {
 	tn.pacing.Lock()
+	tn.quotaCounts.streak.end()
 	before := tn.rules.Swap(rules)
 	if before != nil {
 		tn.rates.Change(&before.Limits, &rules.Limits, p.now())

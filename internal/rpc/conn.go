@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"slices"
-	"sync"
 	"time"
 
 	"google.golang.org/grpc/peer"
@@ -18,41 +16,13 @@ import (
 // A Listener lets a call close its own connection, which is the only way to end a read or a write.
 type Listener struct {
 	net.Listener
-	// MaxStrangers is how many connections may be yet to make an authenticated call. Past it the
-	// oldest is closed, so that they cannot keep everybody else out. Zero is any number.
-	MaxStrangers int
-
 	open      context.Context
 	close     context.CancelFunc
-	strangers *strangers
-}
-
-// strangers is some connections, the oldest first.
-type strangers struct {
-	mu    sync.Mutex
-	conns []*conn
-}
-
-// add returns the connection that has to make way, if any.
-func (s *strangers) add(c *conn, most int) (oldest *conn) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.conns = append(s.conns, c); most > 0 && len(s.conns) > most {
-		oldest, s.conns = s.conns[0], s.conns[1:]
-	}
-	return oldest
-}
-
-func (s *strangers) remove(c *conn) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.conns = slices.DeleteFunc(s.conns, func(other *conn) bool { return other == c })
 }
 
 // Serve serves until the server is stopped.
 func (s *Server) Serve(l Listener) error {
 	l.open, l.close = context.WithCancel(context.Background())
-	l.strangers = new(strangers)
 	return s.Server.Serve(l)
 }
 
@@ -70,10 +40,6 @@ func (l Listener) Accept() (net.Conn, error) {
 	}
 	c := &conn{Conn: accepted}
 	c.open, c.close = context.WithCancel(context.Background())
-	c.known = sync.OnceFunc(func() { l.strangers.remove(c) })
-	if oldest := l.strangers.add(c, l.MaxStrangers); oldest != nil {
-		oldest.hangUp()
-	}
 	c.greeted = context.AfterFunc(l.open, c.hangUp)
 	return c, nil
 }
@@ -83,7 +49,6 @@ type conn struct {
 	open    context.Context
 	close   context.CancelFunc
 	greeted func() bool
-	known   func() // takes it out of the strangers
 }
 
 // SetDeadline is how the end of the handshake shows: gRPC then clears the deadline.
@@ -96,7 +61,6 @@ func (c *conn) SetDeadline(t time.Time) error {
 
 func (c *conn) Close() error {
 	c.close()
-	c.known()
 	return c.Conn.Close()
 }
 

@@ -18,6 +18,7 @@ import (
 	"google.golang.org/grpc/reflection"
 
 	pb "github.com/lattice-kv/lattice/api/lattice/v1"
+	"github.com/lattice-kv/lattice/internal/door"
 	"github.com/lattice-kv/lattice/internal/intake"
 	"github.com/lattice-kv/lattice/internal/service"
 )
@@ -105,7 +106,7 @@ func (s *stream) admit(ctx context.Context) (err error) {
 	if s.caller, err = s.server.cfg.Service.Authenticate(authorization); err != nil {
 		return err
 	}
-	connOf(ctx).known()
+	door.Known(connOf(ctx).Conn)
 	return s.enter(s.server.cfg.Intake, s.caller.Tenant)
 }
 

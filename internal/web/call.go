@@ -3,11 +3,13 @@ package web
 import (
 	"cmp"
 	"context"
+	"net"
 	"net/http"
 
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/lattice-kv/lattice/api/lattice/v1"
+	"github.com/lattice-kv/lattice/internal/door"
 	"github.com/lattice-kv/lattice/internal/intake"
 	"github.com/lattice-kv/lattice/internal/service"
 	"github.com/lattice-kv/lattice/internal/token"
@@ -68,6 +70,7 @@ func (s *Server) serve(c *call) error {
 	if c.caller, err = s.cfg.Service.Authenticate(c.r.Header.Get("Authorization")); err != nil {
 		return err
 	}
+	door.Known(c.ctx.Value(connKey{}).(net.Conn))
 	if err := c.caller.May(route.Need); err != nil {
 		return err
 	}

@@ -49,6 +49,9 @@ const (
 	idleTimeout   = 2 * time.Minute // more than most clients', so that it is they who close
 )
 
+// connKey finds a request's connection in its context.
+type connKey struct{}
+
 // New returns a server.
 func New(cfg Config) *Server {
 	_, err := cfg.Service.Authenticate("")
@@ -59,6 +62,7 @@ func New(cfg Config) *Server {
 		Handler: http.HandlerFunc(s.handle), DisableGeneralOptionsHandler: true,
 		MaxHeaderBytes: maxHeader, ReadHeaderTimeout: min(headerTimeout, cfg.BodyTimeout), IdleTimeout: idleTimeout,
 		BaseContext: func(net.Listener) context.Context { return base }, ConnState: s.conns.track,
+		ConnContext: func(ctx context.Context, c net.Conn) context.Context { return context.WithValue(ctx, connKey{}, c) },
 		ErrorLog: slog.NewLogLogger(cfg.Logger.Handler(), slog.LevelWarn),
 	}
 	s.http.RegisterOnShutdown(s.conns.closeUnused)

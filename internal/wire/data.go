@@ -107,15 +107,18 @@ func narrow(n int32) uint8 { return uint8(min(uint32(n), math.MaxUint8)) }
 
 // Options converts a write's options.
 func Options(opts []lattice.WriteOption) *pb.WriteOptions {
-	ttl, noWait, id := lattice.WriteSettings(opts)
-	return &pb.WriteOptions{Ttl: Duration(ttl), NoWait: noWait, RequestId: id}
+	ttl, noWait, divisible, id := lattice.WriteSettings(opts)
+	return &pb.WriteOptions{Ttl: Duration(ttl), NoWait: noWait, Divisible: divisible, RequestId: id}
 }
 
 // FromOptions is the inverse of Options.
 func FromOptions(o *pb.WriteOptions) []lattice.WriteOption {
-	opts := [3]lattice.WriteOption{lattice.TTL(o.GetTtl().AsDuration()), lattice.RequestID(o.GetRequestId())}
+	opts := [4]lattice.WriteOption{lattice.TTL(o.GetTtl().AsDuration()), lattice.RequestID(o.GetRequestId())}
 	if o.GetNoWait() {
 		opts[2] = lattice.NoWait()
+	}
+	if o.GetDivisible() {
+		opts[3] = lattice.Divisible()
 	}
 	return opts[:]
 }
