@@ -25,7 +25,7 @@ import (
 // grpcRoles is the least role for each RPC. One that is not here must need an admin.
 var grpcRoles = map[pb.Role]string{
 	pb.Role_ROLE_READ: `Get GetMany Page Scan GetField OpenSnapshot CloseSnapshot ReadFeed CommitCursor ResetCursor
-		GetState Watch WaitHealthy Multiplex Identify ListTrees GetRules GetUsage`,
+		GetState Watch WaitHealthy Multiplex Identify ListTrees GetRules GetUsage GetOverview Backup`,
 	// To a reader, OpenCursor is forbidden unless the cursor exists.
 	pb.Role_ROLE_WRITE: `Set GetOrSet Delete SetMany DeleteRange SetManyAtomic ApplyDeltas Increment BulkAppendChunk Merge
 		Write BulkLoad OpenCursor DropCursor CreateTree DropTree SetAlias DropAlias SetDefaultTTL`,
