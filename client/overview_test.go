@@ -95,7 +95,10 @@ func TestOverviewNamesAFloodOverManyTrees(t *testing.T) {
 	}
 	db := dial(t, s.GRPCAddr(), nil)
 	var f *pb.Finding
-	eventually(func() bool { _, f = finding(t, db, "admission_depth"); return strings.Contains(f.Who[0], "through 10 trees") })
+	eventually(func() bool {
+		_, f = finding(t, db, "admission_depth")
+		return strings.Contains(f.Who[0], "through 10 trees")
+	})
 	says(t, f, `Tenant "-it's"`, `lattice tenant pause -- '-it'\''s'`, `lattice quota set --tenant '-it'\''s' bytes-per-second=SIZE`)
 	equal(t, len(f.Who), 1)
 	eventually(func() bool {

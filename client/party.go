@@ -35,8 +35,8 @@ type party struct {
 	entries []byte
 	members int
 
-	whole context.Context // ends when a member leaves
-	split context.CancelFunc
+	whole  context.Context // ends when a member leaves
+	split  context.CancelFunc
 	cancel context.CancelFunc // when all have
 	done   chan struct{}
 	err    error

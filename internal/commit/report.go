@@ -39,7 +39,7 @@ func (t *tree) countTransition(c notify.Change, lasted time.Duration) {
 type TreeReport struct {
 	Name    string
 	Tenant  string
-	Exists bool
+	Exists  bool
 	Quotas  QuotaReport
 	Now     time.Duration // on the clock of the verdict's times
 	Verdict saturation.Verdict

@@ -39,7 +39,7 @@ type QuotaCounts struct {
 type quotaCounters struct {
 	refused, wouldRefuse [quota.Dimensions]atomic.Int64
 	paused               atomic.Int64
-	streak streak
+	streak               streak
 }
 
 func (c *quotaCounters) read() (counts QuotaCounts) {

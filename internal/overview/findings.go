@@ -97,7 +97,9 @@ func (s *scene) paused() *pb.Finding {
 func (s *scene) gaps() *pb.Finding {
 	f := &pb.Finding{Kind: "cursor_gap", What: "A cursor has lost its place in the log, so its consumer has missed writes and can read no more."}
 	name(f, filter(s.Cursors, func(c lattice.CursorStatus) bool { return c.Gap }),
-		func(c lattice.CursorStatus) string { return fmt.Sprintf("Cursor %q of tree %q has a gap.", c.Name, c.Tree) },
+		func(c lattice.CursorStatus) string {
+			return fmt.Sprintf("Cursor %q of tree %q has a gap.", c.Name, c.Tree)
+		},
 		func(c lattice.CursorStatus) []*pb.Step {
 			return []*pb.Step{
 				do("Have its consumer reset the cursor, and then scan the tree"),

@@ -49,9 +49,13 @@ func (s *scene) overview(r *pb.OverviewRequest) *pb.Overview {
 }
 
 // known reports whether the caller has what happened at some time.
-func known(r *pb.OverviewRequest, at time.Time) bool { return r.After != nil && !at.After(r.After.AsTime()) }
+func known(r *pb.OverviewRequest, at time.Time) bool {
+	return r.After != nil && !at.After(r.After.AsTime())
+}
 
-func (s *scene) since(age time.Duration) *timestamppb.Timestamp { return timestamppb.New(s.at.Add(-age)) }
+func (s *scene) since(age time.Duration) *timestamppb.Timestamp {
+	return timestamppb.New(s.at.Add(-age))
+}
 
 func (s *scene) listTrees(o *pb.Overview, r *pb.OverviewRequest, matches func(string) bool) {
 	// Most trees of a large store are at rest, and those are in order already.

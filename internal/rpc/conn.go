@@ -16,8 +16,8 @@ import (
 // A Listener lets a call close its own connection, which is the only way to end a read or a write.
 type Listener struct {
 	net.Listener
-	open      context.Context
-	close     context.CancelFunc
+	open  context.Context
+	close context.CancelFunc
 }
 
 // Serve serves until the server is stopped.

@@ -63,7 +63,7 @@ func New(cfg Config) *Server {
 		MaxHeaderBytes: maxHeader, ReadHeaderTimeout: min(headerTimeout, cfg.BodyTimeout), IdleTimeout: idleTimeout,
 		BaseContext: func(net.Listener) context.Context { return base }, ConnState: s.conns.track,
 		ConnContext: func(ctx context.Context, c net.Conn) context.Context { return context.WithValue(ctx, connKey{}, c) },
-		ErrorLog: slog.NewLogLogger(cfg.Logger.Handler(), slog.LevelWarn),
+		ErrorLog:    slog.NewLogLogger(cfg.Logger.Handler(), slog.LevelWarn),
 	}
 	s.http.RegisterOnShutdown(s.conns.closeUnused)
 	return s

@@ -181,6 +181,95 @@ func (x *TenantRequest) GetTenant() string {
 	return ""
 }
 
+type Piece struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Data          []byte                 `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Piece) Reset() {
+	*x = Piece{}
+	mi := &file_lattice_v1_admin_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Piece) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Piece) ProtoMessage() {}
+
+func (x *Piece) ProtoReflect() protoreflect.Message {
+	mi := &file_lattice_v1_admin_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Piece.ProtoReflect.Descriptor instead.
+func (*Piece) Descriptor() ([]byte, []int) {
+	return file_lattice_v1_admin_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Piece) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+type CompactRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty for the whole store.
+	Tree          string `protobuf:"bytes,1,opt,name=tree,proto3" json:"tree,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CompactRequest) Reset() {
+	*x = CompactRequest{}
+	mi := &file_lattice_v1_admin_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CompactRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CompactRequest) ProtoMessage() {}
+
+func (x *CompactRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_lattice_v1_admin_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CompactRequest.ProtoReflect.Descriptor instead.
+func (*CompactRequest) Descriptor() ([]byte, []int) {
+	return file_lattice_v1_admin_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *CompactRequest) GetTree() string {
+	if x != nil {
+		return x.Tree
+	}
+	return ""
+}
+
 type TreeList struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// By the names that their tenant knows them by, in order.
@@ -192,7 +281,7 @@ type TreeList struct {
 
 func (x *TreeList) Reset() {
 	*x = TreeList{}
-	mi := &file_lattice_v1_admin_proto_msgTypes[2]
+	mi := &file_lattice_v1_admin_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -204,7 +293,7 @@ func (x *TreeList) String() string {
 func (*TreeList) ProtoMessage() {}
 
 func (x *TreeList) ProtoReflect() protoreflect.Message {
-	mi := &file_lattice_v1_admin_proto_msgTypes[2]
+	mi := &file_lattice_v1_admin_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -217,7 +306,7 @@ func (x *TreeList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TreeList.ProtoReflect.Descriptor instead.
 func (*TreeList) Descriptor() ([]byte, []int) {
-	return file_lattice_v1_admin_proto_rawDescGZIP(), []int{2}
+	return file_lattice_v1_admin_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *TreeList) GetTrees() []string {
@@ -244,7 +333,7 @@ type DropTreeRequest struct {
 
 func (x *DropTreeRequest) Reset() {
 	*x = DropTreeRequest{}
-	mi := &file_lattice_v1_admin_proto_msgTypes[3]
+	mi := &file_lattice_v1_admin_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -256,7 +345,7 @@ func (x *DropTreeRequest) String() string {
 func (*DropTreeRequest) ProtoMessage() {}
 
 func (x *DropTreeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_lattice_v1_admin_proto_msgTypes[3]
+	mi := &file_lattice_v1_admin_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -269,7 +358,7 @@ func (x *DropTreeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DropTreeRequest.ProtoReflect.Descriptor instead.
 func (*DropTreeRequest) Descriptor() ([]byte, []int) {
-	return file_lattice_v1_admin_proto_rawDescGZIP(), []int{3}
+	return file_lattice_v1_admin_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *DropTreeRequest) GetTree() string {
@@ -297,7 +386,7 @@ type SetAliasRequest struct {
 
 func (x *SetAliasRequest) Reset() {
 	*x = SetAliasRequest{}
-	mi := &file_lattice_v1_admin_proto_msgTypes[4]
+	mi := &file_lattice_v1_admin_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -309,7 +398,7 @@ func (x *SetAliasRequest) String() string {
 func (*SetAliasRequest) ProtoMessage() {}
 
 func (x *SetAliasRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_lattice_v1_admin_proto_msgTypes[4]
+	mi := &file_lattice_v1_admin_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -322,7 +411,7 @@ func (x *SetAliasRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetAliasRequest.ProtoReflect.Descriptor instead.
 func (*SetAliasRequest) Descriptor() ([]byte, []int) {
-	return file_lattice_v1_admin_proto_rawDescGZIP(), []int{4}
+	return file_lattice_v1_admin_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *SetAliasRequest) GetAlias() string {
@@ -350,7 +439,7 @@ type SetDefaultTTLRequest struct {
 
 func (x *SetDefaultTTLRequest) Reset() {
 	*x = SetDefaultTTLRequest{}
-	mi := &file_lattice_v1_admin_proto_msgTypes[5]
+	mi := &file_lattice_v1_admin_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -362,7 +451,7 @@ func (x *SetDefaultTTLRequest) String() string {
 func (*SetDefaultTTLRequest) ProtoMessage() {}
 
 func (x *SetDefaultTTLRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_lattice_v1_admin_proto_msgTypes[5]
+	mi := &file_lattice_v1_admin_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -375,7 +464,7 @@ func (x *SetDefaultTTLRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetDefaultTTLRequest.ProtoReflect.Descriptor instead.
 func (*SetDefaultTTLRequest) Descriptor() ([]byte, []int) {
-	return file_lattice_v1_admin_proto_rawDescGZIP(), []int{5}
+	return file_lattice_v1_admin_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *SetDefaultTTLRequest) GetTree() string {
@@ -407,7 +496,7 @@ type Subject struct {
 
 func (x *Subject) Reset() {
 	*x = Subject{}
-	mi := &file_lattice_v1_admin_proto_msgTypes[6]
+	mi := &file_lattice_v1_admin_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -419,7 +508,7 @@ func (x *Subject) String() string {
 func (*Subject) ProtoMessage() {}
 
 func (x *Subject) ProtoReflect() protoreflect.Message {
-	mi := &file_lattice_v1_admin_proto_msgTypes[6]
+	mi := &file_lattice_v1_admin_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -432,7 +521,7 @@ func (x *Subject) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Subject.ProtoReflect.Descriptor instead.
 func (*Subject) Descriptor() ([]byte, []int) {
-	return file_lattice_v1_admin_proto_rawDescGZIP(), []int{6}
+	return file_lattice_v1_admin_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Subject) GetIs() isSubject_Is {
@@ -506,7 +595,7 @@ type Rules struct {
 
 func (x *Rules) Reset() {
 	*x = Rules{}
-	mi := &file_lattice_v1_admin_proto_msgTypes[7]
+	mi := &file_lattice_v1_admin_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -518,7 +607,7 @@ func (x *Rules) String() string {
 func (*Rules) ProtoMessage() {}
 
 func (x *Rules) ProtoReflect() protoreflect.Message {
-	mi := &file_lattice_v1_admin_proto_msgTypes[7]
+	mi := &file_lattice_v1_admin_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -531,7 +620,7 @@ func (x *Rules) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rules.ProtoReflect.Descriptor instead.
 func (*Rules) Descriptor() ([]byte, []int) {
-	return file_lattice_v1_admin_proto_rawDescGZIP(), []int{7}
+	return file_lattice_v1_admin_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Rules) GetQuotas() []*Quota {
@@ -564,7 +653,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_lattice_v1_admin_proto_msgTypes[8]
+	mi := &file_lattice_v1_admin_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -576,7 +665,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_lattice_v1_admin_proto_msgTypes[8]
+	mi := &file_lattice_v1_admin_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -589,7 +678,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_lattice_v1_admin_proto_rawDescGZIP(), []int{8}
+	return file_lattice_v1_admin_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Usage) GetQuotas() []*Quota {
@@ -597,91 +686,6 @@ func (x *Usage) GetQuotas() []*Quota {
 		return x.Quotas
 	}
 	return nil
-}
-
-type Quota struct {
-	state     protoimpl.MessageState `protogen:"open.v1"`
-	Dimension Dimension              `protobuf:"varint,1,opt,name=dimension,proto3,enum=lattice.v1.Dimension" json:"dimension,omitempty"`
-	Used      int64                  `protobuf:"varint,2,opt,name=used,proto3" json:"used,omitempty"`
-	// Unset is unlimited.
-	Limit         *int64 `protobuf:"varint,3,opt,name=limit,proto3,oneof" json:"limit,omitempty"`
-	Advisory      *int64 `protobuf:"varint,4,opt,name=advisory,proto3,oneof" json:"advisory,omitempty"`
-	Refused       int64  `protobuf:"varint,5,opt,name=refused,proto3" json:"refused,omitempty"`
-	WouldRefuse   int64  `protobuf:"varint,6,opt,name=would_refuse,json=wouldRefuse,proto3" json:"would_refuse,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Quota) Reset() {
-	*x = Quota{}
-	mi := &file_lattice_v1_admin_proto_msgTypes[9]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Quota) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Quota) ProtoMessage() {}
-
-func (x *Quota) ProtoReflect() protoreflect.Message {
-	mi := &file_lattice_v1_admin_proto_msgTypes[9]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Quota.ProtoReflect.Descriptor instead.
-func (*Quota) Descriptor() ([]byte, []int) {
-	return file_lattice_v1_admin_proto_rawDescGZIP(), []int{9}
-}
-
-func (x *Quota) GetDimension() Dimension {
-	if x != nil {
-		return x.Dimension
-	}
-	return Dimension_DIMENSION_UNSPECIFIED
-}
-
-func (x *Quota) GetUsed() int64 {
-	if x != nil {
-		return x.Used
-	}
-	return 0
-}
-
-func (x *Quota) GetLimit() int64 {
-	if x != nil && x.Limit != nil {
-		return *x.Limit
-	}
-	return 0
-}
-
-func (x *Quota) GetAdvisory() int64 {
-	if x != nil && x.Advisory != nil {
-		return *x.Advisory
-	}
-	return 0
-}
-
-func (x *Quota) GetRefused() int64 {
-	if x != nil {
-		return x.Refused
-	}
-	return 0
-}
-
-func (x *Quota) GetWouldRefuse() int64 {
-	if x != nil {
-		return x.WouldRefuse
-	}
-	return 0
 }
 
 type SetLimitRequest struct {
@@ -700,7 +704,7 @@ type SetLimitRequest struct {
 
 func (x *SetLimitRequest) Reset() {
 	*x = SetLimitRequest{}
-	mi := &file_lattice_v1_admin_proto_msgTypes[10]
+	mi := &file_lattice_v1_admin_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -712,7 +716,7 @@ func (x *SetLimitRequest) String() string {
 func (*SetLimitRequest) ProtoMessage() {}
 
 func (x *SetLimitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_lattice_v1_admin_proto_msgTypes[10]
+	mi := &file_lattice_v1_admin_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -725,7 +729,7 @@ func (x *SetLimitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetLimitRequest.ProtoReflect.Descriptor instead.
 func (*SetLimitRequest) Descriptor() ([]byte, []int) {
-	return file_lattice_v1_admin_proto_rawDescGZIP(), []int{10}
+	return file_lattice_v1_admin_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *SetLimitRequest) GetSubject() *Subject {
@@ -801,7 +805,7 @@ type TenantList struct {
 
 func (x *TenantList) Reset() {
 	*x = TenantList{}
-	mi := &file_lattice_v1_admin_proto_msgTypes[11]
+	mi := &file_lattice_v1_admin_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -813,7 +817,7 @@ func (x *TenantList) String() string {
 func (*TenantList) ProtoMessage() {}
 
 func (x *TenantList) ProtoReflect() protoreflect.Message {
-	mi := &file_lattice_v1_admin_proto_msgTypes[11]
+	mi := &file_lattice_v1_admin_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -826,7 +830,7 @@ func (x *TenantList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TenantList.ProtoReflect.Descriptor instead.
 func (*TenantList) Descriptor() ([]byte, []int) {
-	return file_lattice_v1_admin_proto_rawDescGZIP(), []int{11}
+	return file_lattice_v1_admin_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *TenantList) GetTenants() []string {
@@ -856,7 +860,7 @@ type Status struct {
 
 func (x *Status) Reset() {
 	*x = Status{}
-	mi := &file_lattice_v1_admin_proto_msgTypes[12]
+	mi := &file_lattice_v1_admin_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -868,7 +872,7 @@ func (x *Status) String() string {
 func (*Status) ProtoMessage() {}
 
 func (x *Status) ProtoReflect() protoreflect.Message {
-	mi := &file_lattice_v1_admin_proto_msgTypes[12]
+	mi := &file_lattice_v1_admin_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -881,7 +885,7 @@ func (x *Status) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Status.ProtoReflect.Descriptor instead.
 func (*Status) Descriptor() ([]byte, []int) {
-	return file_lattice_v1_admin_proto_rawDescGZIP(), []int{12}
+	return file_lattice_v1_admin_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Status) GetState() State {
@@ -982,7 +986,7 @@ type Condition struct {
 
 func (x *Condition) Reset() {
 	*x = Condition{}
-	mi := &file_lattice_v1_admin_proto_msgTypes[13]
+	mi := &file_lattice_v1_admin_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -994,7 +998,7 @@ func (x *Condition) String() string {
 func (*Condition) ProtoMessage() {}
 
 func (x *Condition) ProtoReflect() protoreflect.Message {
-	mi := &file_lattice_v1_admin_proto_msgTypes[13]
+	mi := &file_lattice_v1_admin_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1007,7 +1011,7 @@ func (x *Condition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Condition.ProtoReflect.Descriptor instead.
 func (*Condition) Descriptor() ([]byte, []int) {
-	return file_lattice_v1_admin_proto_rawDescGZIP(), []int{13}
+	return file_lattice_v1_admin_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Condition) GetCause() Cause {
@@ -1065,7 +1069,7 @@ type Culprit struct {
 
 func (x *Culprit) Reset() {
 	*x = Culprit{}
-	mi := &file_lattice_v1_admin_proto_msgTypes[14]
+	mi := &file_lattice_v1_admin_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1077,7 +1081,7 @@ func (x *Culprit) String() string {
 func (*Culprit) ProtoMessage() {}
 
 func (x *Culprit) ProtoReflect() protoreflect.Message {
-	mi := &file_lattice_v1_admin_proto_msgTypes[14]
+	mi := &file_lattice_v1_admin_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1090,7 +1094,7 @@ func (x *Culprit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Culprit.ProtoReflect.Descriptor instead.
 func (*Culprit) Descriptor() ([]byte, []int) {
-	return file_lattice_v1_admin_proto_rawDescGZIP(), []int{14}
+	return file_lattice_v1_admin_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Culprit) GetTree() string {
@@ -1141,7 +1145,7 @@ type OverrideRequest struct {
 
 func (x *OverrideRequest) Reset() {
 	*x = OverrideRequest{}
-	mi := &file_lattice_v1_admin_proto_msgTypes[15]
+	mi := &file_lattice_v1_admin_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1153,7 +1157,7 @@ func (x *OverrideRequest) String() string {
 func (*OverrideRequest) ProtoMessage() {}
 
 func (x *OverrideRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_lattice_v1_admin_proto_msgTypes[15]
+	mi := &file_lattice_v1_admin_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1166,7 +1170,7 @@ func (x *OverrideRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OverrideRequest.ProtoReflect.Descriptor instead.
 func (*OverrideRequest) Descriptor() ([]byte, []int) {
-	return file_lattice_v1_admin_proto_rawDescGZIP(), []int{15}
+	return file_lattice_v1_admin_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *OverrideRequest) GetTree() string {
@@ -1200,7 +1204,7 @@ type TreeOptions struct {
 
 func (x *TreeOptions) Reset() {
 	*x = TreeOptions{}
-	mi := &file_lattice_v1_admin_proto_msgTypes[16]
+	mi := &file_lattice_v1_admin_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1212,7 +1216,7 @@ func (x *TreeOptions) String() string {
 func (*TreeOptions) ProtoMessage() {}
 
 func (x *TreeOptions) ProtoReflect() protoreflect.Message {
-	mi := &file_lattice_v1_admin_proto_msgTypes[16]
+	mi := &file_lattice_v1_admin_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1225,7 +1229,7 @@ func (x *TreeOptions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TreeOptions.ProtoReflect.Descriptor instead.
 func (*TreeOptions) Descriptor() ([]byte, []int) {
-	return file_lattice_v1_admin_proto_rawDescGZIP(), []int{16}
+	return file_lattice_v1_admin_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *TreeOptions) GetOptions() map[string]string {
@@ -1253,7 +1257,7 @@ type Token struct {
 
 func (x *Token) Reset() {
 	*x = Token{}
-	mi := &file_lattice_v1_admin_proto_msgTypes[17]
+	mi := &file_lattice_v1_admin_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1265,7 +1269,7 @@ func (x *Token) String() string {
 func (*Token) ProtoMessage() {}
 
 func (x *Token) ProtoReflect() protoreflect.Message {
-	mi := &file_lattice_v1_admin_proto_msgTypes[17]
+	mi := &file_lattice_v1_admin_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1278,7 +1282,7 @@ func (x *Token) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Token.ProtoReflect.Descriptor instead.
 func (*Token) Descriptor() ([]byte, []int) {
-	return file_lattice_v1_admin_proto_rawDescGZIP(), []int{17}
+	return file_lattice_v1_admin_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Token) GetId() string {
@@ -1332,7 +1336,7 @@ type TokenList struct {
 
 func (x *TokenList) Reset() {
 	*x = TokenList{}
-	mi := &file_lattice_v1_admin_proto_msgTypes[18]
+	mi := &file_lattice_v1_admin_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1344,7 +1348,7 @@ func (x *TokenList) String() string {
 func (*TokenList) ProtoMessage() {}
 
 func (x *TokenList) ProtoReflect() protoreflect.Message {
-	mi := &file_lattice_v1_admin_proto_msgTypes[18]
+	mi := &file_lattice_v1_admin_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1357,7 +1361,7 @@ func (x *TokenList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TokenList.ProtoReflect.Descriptor instead.
 func (*TokenList) Descriptor() ([]byte, []int) {
-	return file_lattice_v1_admin_proto_rawDescGZIP(), []int{18}
+	return file_lattice_v1_admin_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *TokenList) GetTokens() []*Token {
@@ -1376,7 +1380,7 @@ type RevokeTokenRequest struct {
 
 func (x *RevokeTokenRequest) Reset() {
 	*x = RevokeTokenRequest{}
-	mi := &file_lattice_v1_admin_proto_msgTypes[19]
+	mi := &file_lattice_v1_admin_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1388,7 +1392,7 @@ func (x *RevokeTokenRequest) String() string {
 func (*RevokeTokenRequest) ProtoMessage() {}
 
 func (x *RevokeTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_lattice_v1_admin_proto_msgTypes[19]
+	mi := &file_lattice_v1_admin_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1401,7 +1405,7 @@ func (x *RevokeTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeTokenRequest.ProtoReflect.Descriptor instead.
 func (*RevokeTokenRequest) Descriptor() ([]byte, []int) {
-	return file_lattice_v1_admin_proto_rawDescGZIP(), []int{19}
+	return file_lattice_v1_admin_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *RevokeTokenRequest) GetId() string {
@@ -1416,13 +1420,17 @@ var File_lattice_v1_admin_proto protoreflect.FileDescriptor
 const file_lattice_v1_admin_proto_rawDesc = "" +
 	"\n" +
 	"\x16lattice/v1/admin.proto\x12\n" +
-	"lattice.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15lattice/v1/data.proto\x1a\x16lattice/v1/types.proto\"o\n" +
+	"lattice.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15lattice/v1/data.proto\x1a\x19lattice/v1/overview.proto\x1a\x16lattice/v1/types.proto\"o\n" +
 	"\bIdentity\x12$\n" +
 	"\x04role\x18\x01 \x01(\x0e2\x10.lattice.v1.RoleR\x04role\x12\x16\n" +
 	"\x06tenant\x18\x02 \x01(\tR\x06tenant\x12%\n" +
 	"\x0eserver_version\x18\x03 \x01(\tR\rserverVersion\"'\n" +
 	"\rTenantRequest\x12\x16\n" +
-	"\x06tenant\x18\x01 \x01(\tR\x06tenant\"\x99\x01\n" +
+	"\x06tenant\x18\x01 \x01(\tR\x06tenant\"\x1b\n" +
+	"\x05Piece\x12\x12\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\"$\n" +
+	"\x0eCompactRequest\x12\x12\n" +
+	"\x04tree\x18\x01 \x01(\tR\x04tree\"\x99\x01\n" +
 	"\bTreeList\x12\x14\n" +
 	"\x05trees\x18\x01 \x03(\tR\x05trees\x12;\n" +
 	"\aaliases\x18\x02 \x03(\v2!.lattice.v1.TreeList.AliasesEntryR\aaliases\x1a:\n" +
@@ -1449,16 +1457,7 @@ const file_lattice_v1_admin_proto_rawDesc = "" +
 	"defaultTtl\x12\x16\n" +
 	"\x06paused\x18\x03 \x01(\bR\x06paused\"2\n" +
 	"\x05Usage\x12)\n" +
-	"\x06quotas\x18\x01 \x03(\v2\x11.lattice.v1.QuotaR\x06quotas\"\xe0\x01\n" +
-	"\x05Quota\x123\n" +
-	"\tdimension\x18\x01 \x01(\x0e2\x15.lattice.v1.DimensionR\tdimension\x12\x12\n" +
-	"\x04used\x18\x02 \x01(\x03R\x04used\x12\x19\n" +
-	"\x05limit\x18\x03 \x01(\x03H\x00R\x05limit\x88\x01\x01\x12\x1f\n" +
-	"\badvisory\x18\x04 \x01(\x03H\x01R\badvisory\x88\x01\x01\x12\x18\n" +
-	"\arefused\x18\x05 \x01(\x03R\arefused\x12!\n" +
-	"\fwould_refuse\x18\x06 \x01(\x03R\vwouldRefuseB\b\n" +
-	"\x06_limitB\v\n" +
-	"\t_advisory\"\xc7\x01\n" +
+	"\x06quotas\x18\x01 \x03(\v2\x11.lattice.v1.QuotaR\x06quotas\"\xc7\x01\n" +
 	"\x0fSetLimitRequest\x12-\n" +
 	"\asubject\x18\x01 \x01(\v2\x13.lattice.v1.SubjectR\asubject\x123\n" +
 	"\tdimension\x18\x02 \x01(\x0e2\x15.lattice.v1.DimensionR\tdimension\x12\x1a\n" +
@@ -1530,7 +1529,8 @@ const file_lattice_v1_admin_proto_rawDesc = "" +
 	"\n" +
 	"ROLE_WRITE\x10\x02\x12\x0e\n" +
 	"\n" +
-	"ROLE_ADMIN\x10\x032\xc8\t\n" +
+	"ROLE_ADMIN\x10\x032\xfd\n" +
+	"\n" +
 	"\x05Admin\x122\n" +
 	"\bIdentify\x12\x10.lattice.v1.Done\x1a\x14.lattice.v1.Identity\x12<\n" +
 	"\tListTrees\x12\x19.lattice.v1.TenantRequest\x1a\x14.lattice.v1.TreeList\x127\n" +
@@ -1541,14 +1541,17 @@ const file_lattice_v1_admin_proto_rawDesc = "" +
 	"\tDropAlias\x12\x17.lattice.v1.TreeRequest\x1a\x10.lattice.v1.Done\x12C\n" +
 	"\rSetDefaultTTL\x12 .lattice.v1.SetDefaultTTLRequest\x1a\x10.lattice.v1.Done\x122\n" +
 	"\bGetRules\x12\x13.lattice.v1.Subject\x1a\x11.lattice.v1.Rules\x122\n" +
-	"\bGetUsage\x12\x13.lattice.v1.Subject\x1a\x11.lattice.v1.Usage\x129\n" +
+	"\bGetUsage\x12\x13.lattice.v1.Subject\x1a\x11.lattice.v1.Usage\x12@\n" +
+	"\vGetOverview\x12\x1b.lattice.v1.OverviewRequest\x1a\x14.lattice.v1.Overview\x128\n" +
+	"\x06Backup\x12\x19.lattice.v1.TenantRequest\x1a\x11.lattice.v1.Piece0\x01\x129\n" +
 	"\bSetLimit\x12\x1b.lattice.v1.SetLimitRequest\x1a\x10.lattice.v1.Done\x127\n" +
 	"\vListTenants\x12\x10.lattice.v1.Done\x1a\x16.lattice.v1.TenantList\x12;\n" +
 	"\fCreateTenant\x12\x19.lattice.v1.TenantRequest\x1a\x10.lattice.v1.Done\x129\n" +
 	"\n" +
 	"DropTenant\x12\x19.lattice.v1.TenantRequest\x1a\x10.lattice.v1.Done\x12:\n" +
 	"\vPauseTenant\x12\x19.lattice.v1.TenantRequest\x1a\x10.lattice.v1.Done\x12;\n" +
-	"\fResumeTenant\x12\x19.lattice.v1.TenantRequest\x1a\x10.lattice.v1.Done\x121\n" +
+	"\fResumeTenant\x12\x19.lattice.v1.TenantRequest\x1a\x10.lattice.v1.Done\x127\n" +
+	"\aCompact\x12\x1a.lattice.v1.CompactRequest\x1a\x10.lattice.v1.Done\x121\n" +
 	"\tGetStatus\x12\x10.lattice.v1.Done\x1a\x12.lattice.v1.Status\x122\n" +
 	"\bWatchAll\x12\x10.lattice.v1.Done\x1a\x12.lattice.v1.Change0\x01\x12@\n" +
 	"\bOverride\x12\x1b.lattice.v1.OverrideRequest\x1a\x17.lattice.v1.TreeOptions\x123\n" +
@@ -1570,115 +1573,124 @@ func file_lattice_v1_admin_proto_rawDescGZIP() []byte {
 }
 
 var file_lattice_v1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_lattice_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
+var file_lattice_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_lattice_v1_admin_proto_goTypes = []any{
 	(Role)(0),                     // 0: lattice.v1.Role
 	(*Identity)(nil),              // 1: lattice.v1.Identity
 	(*TenantRequest)(nil),         // 2: lattice.v1.TenantRequest
-	(*TreeList)(nil),              // 3: lattice.v1.TreeList
-	(*DropTreeRequest)(nil),       // 4: lattice.v1.DropTreeRequest
-	(*SetAliasRequest)(nil),       // 5: lattice.v1.SetAliasRequest
-	(*SetDefaultTTLRequest)(nil),  // 6: lattice.v1.SetDefaultTTLRequest
-	(*Subject)(nil),               // 7: lattice.v1.Subject
-	(*Rules)(nil),                 // 8: lattice.v1.Rules
-	(*Usage)(nil),                 // 9: lattice.v1.Usage
-	(*Quota)(nil),                 // 10: lattice.v1.Quota
-	(*SetLimitRequest)(nil),       // 11: lattice.v1.SetLimitRequest
-	(*TenantList)(nil),            // 12: lattice.v1.TenantList
-	(*Status)(nil),                // 13: lattice.v1.Status
-	(*Condition)(nil),             // 14: lattice.v1.Condition
-	(*Culprit)(nil),               // 15: lattice.v1.Culprit
-	(*OverrideRequest)(nil),       // 16: lattice.v1.OverrideRequest
-	(*TreeOptions)(nil),           // 17: lattice.v1.TreeOptions
-	(*Token)(nil),                 // 18: lattice.v1.Token
-	(*TokenList)(nil),             // 19: lattice.v1.TokenList
-	(*RevokeTokenRequest)(nil),    // 20: lattice.v1.RevokeTokenRequest
-	nil,                           // 21: lattice.v1.TreeList.AliasesEntry
-	nil,                           // 22: lattice.v1.OverrideRequest.OptionsEntry
-	nil,                           // 23: lattice.v1.TreeOptions.OptionsEntry
-	(*WriteOptions)(nil),          // 24: lattice.v1.WriteOptions
-	(*durationpb.Duration)(nil),   // 25: google.protobuf.Duration
-	(Dimension)(0),                // 26: lattice.v1.Dimension
-	(State)(0),                    // 27: lattice.v1.State
-	(*Change)(nil),                // 28: lattice.v1.Change
-	(*CursorStatus)(nil),          // 29: lattice.v1.CursorStatus
-	(Cause)(0),                    // 30: lattice.v1.Cause
-	(*timestamppb.Timestamp)(nil), // 31: google.protobuf.Timestamp
-	(*Done)(nil),                  // 32: lattice.v1.Done
-	(*TreeRequest)(nil),           // 33: lattice.v1.TreeRequest
+	(*Piece)(nil),                 // 3: lattice.v1.Piece
+	(*CompactRequest)(nil),        // 4: lattice.v1.CompactRequest
+	(*TreeList)(nil),              // 5: lattice.v1.TreeList
+	(*DropTreeRequest)(nil),       // 6: lattice.v1.DropTreeRequest
+	(*SetAliasRequest)(nil),       // 7: lattice.v1.SetAliasRequest
+	(*SetDefaultTTLRequest)(nil),  // 8: lattice.v1.SetDefaultTTLRequest
+	(*Subject)(nil),               // 9: lattice.v1.Subject
+	(*Rules)(nil),                 // 10: lattice.v1.Rules
+	(*Usage)(nil),                 // 11: lattice.v1.Usage
+	(*SetLimitRequest)(nil),       // 12: lattice.v1.SetLimitRequest
+	(*TenantList)(nil),            // 13: lattice.v1.TenantList
+	(*Status)(nil),                // 14: lattice.v1.Status
+	(*Condition)(nil),             // 15: lattice.v1.Condition
+	(*Culprit)(nil),               // 16: lattice.v1.Culprit
+	(*OverrideRequest)(nil),       // 17: lattice.v1.OverrideRequest
+	(*TreeOptions)(nil),           // 18: lattice.v1.TreeOptions
+	(*Token)(nil),                 // 19: lattice.v1.Token
+	(*TokenList)(nil),             // 20: lattice.v1.TokenList
+	(*RevokeTokenRequest)(nil),    // 21: lattice.v1.RevokeTokenRequest
+	nil,                           // 22: lattice.v1.TreeList.AliasesEntry
+	nil,                           // 23: lattice.v1.OverrideRequest.OptionsEntry
+	nil,                           // 24: lattice.v1.TreeOptions.OptionsEntry
+	(*WriteOptions)(nil),          // 25: lattice.v1.WriteOptions
+	(*durationpb.Duration)(nil),   // 26: google.protobuf.Duration
+	(*Quota)(nil),                 // 27: lattice.v1.Quota
+	(Dimension)(0),                // 28: lattice.v1.Dimension
+	(State)(0),                    // 29: lattice.v1.State
+	(*Change)(nil),                // 30: lattice.v1.Change
+	(*CursorStatus)(nil),          // 31: lattice.v1.CursorStatus
+	(Cause)(0),                    // 32: lattice.v1.Cause
+	(*timestamppb.Timestamp)(nil), // 33: google.protobuf.Timestamp
+	(*Done)(nil),                  // 34: lattice.v1.Done
+	(*TreeRequest)(nil),           // 35: lattice.v1.TreeRequest
+	(*OverviewRequest)(nil),       // 36: lattice.v1.OverviewRequest
+	(*Overview)(nil),              // 37: lattice.v1.Overview
 }
 var file_lattice_v1_admin_proto_depIdxs = []int32{
 	0,  // 0: lattice.v1.Identity.role:type_name -> lattice.v1.Role
-	21, // 1: lattice.v1.TreeList.aliases:type_name -> lattice.v1.TreeList.AliasesEntry
-	24, // 2: lattice.v1.DropTreeRequest.options:type_name -> lattice.v1.WriteOptions
-	25, // 3: lattice.v1.SetDefaultTTLRequest.ttl:type_name -> google.protobuf.Duration
-	10, // 4: lattice.v1.Rules.quotas:type_name -> lattice.v1.Quota
-	25, // 5: lattice.v1.Rules.default_ttl:type_name -> google.protobuf.Duration
-	10, // 6: lattice.v1.Usage.quotas:type_name -> lattice.v1.Quota
-	26, // 7: lattice.v1.Quota.dimension:type_name -> lattice.v1.Dimension
-	7,  // 8: lattice.v1.SetLimitRequest.subject:type_name -> lattice.v1.Subject
-	26, // 9: lattice.v1.SetLimitRequest.dimension:type_name -> lattice.v1.Dimension
-	27, // 10: lattice.v1.Status.state:type_name -> lattice.v1.State
-	14, // 11: lattice.v1.Status.conditions:type_name -> lattice.v1.Condition
-	28, // 12: lattice.v1.Status.transitions:type_name -> lattice.v1.Change
-	29, // 13: lattice.v1.Status.cursors:type_name -> lattice.v1.CursorStatus
-	30, // 14: lattice.v1.Condition.cause:type_name -> lattice.v1.Cause
-	27, // 15: lattice.v1.Condition.state:type_name -> lattice.v1.State
-	25, // 16: lattice.v1.Condition.age:type_name -> google.protobuf.Duration
-	15, // 17: lattice.v1.Condition.culprits:type_name -> lattice.v1.Culprit
-	25, // 18: lattice.v1.Culprit.lag:type_name -> google.protobuf.Duration
-	22, // 19: lattice.v1.OverrideRequest.options:type_name -> lattice.v1.OverrideRequest.OptionsEntry
-	23, // 20: lattice.v1.TreeOptions.options:type_name -> lattice.v1.TreeOptions.OptionsEntry
-	0,  // 21: lattice.v1.Token.role:type_name -> lattice.v1.Role
-	31, // 22: lattice.v1.Token.created:type_name -> google.protobuf.Timestamp
-	18, // 23: lattice.v1.TokenList.tokens:type_name -> lattice.v1.Token
-	32, // 24: lattice.v1.Admin.Identify:input_type -> lattice.v1.Done
-	2,  // 25: lattice.v1.Admin.ListTrees:input_type -> lattice.v1.TenantRequest
-	33, // 26: lattice.v1.Admin.CreateTree:input_type -> lattice.v1.TreeRequest
-	4,  // 27: lattice.v1.Admin.DropTree:input_type -> lattice.v1.DropTreeRequest
-	5,  // 28: lattice.v1.Admin.SetAlias:input_type -> lattice.v1.SetAliasRequest
-	33, // 29: lattice.v1.Admin.DropAlias:input_type -> lattice.v1.TreeRequest
-	6,  // 30: lattice.v1.Admin.SetDefaultTTL:input_type -> lattice.v1.SetDefaultTTLRequest
-	7,  // 31: lattice.v1.Admin.GetRules:input_type -> lattice.v1.Subject
-	7,  // 32: lattice.v1.Admin.GetUsage:input_type -> lattice.v1.Subject
-	11, // 33: lattice.v1.Admin.SetLimit:input_type -> lattice.v1.SetLimitRequest
-	32, // 34: lattice.v1.Admin.ListTenants:input_type -> lattice.v1.Done
-	2,  // 35: lattice.v1.Admin.CreateTenant:input_type -> lattice.v1.TenantRequest
-	2,  // 36: lattice.v1.Admin.DropTenant:input_type -> lattice.v1.TenantRequest
-	2,  // 37: lattice.v1.Admin.PauseTenant:input_type -> lattice.v1.TenantRequest
-	2,  // 38: lattice.v1.Admin.ResumeTenant:input_type -> lattice.v1.TenantRequest
-	32, // 39: lattice.v1.Admin.GetStatus:input_type -> lattice.v1.Done
-	32, // 40: lattice.v1.Admin.WatchAll:input_type -> lattice.v1.Done
-	16, // 41: lattice.v1.Admin.Override:input_type -> lattice.v1.OverrideRequest
-	18, // 42: lattice.v1.Admin.CreateToken:input_type -> lattice.v1.Token
-	32, // 43: lattice.v1.Admin.ListTokens:input_type -> lattice.v1.Done
-	20, // 44: lattice.v1.Admin.RevokeToken:input_type -> lattice.v1.RevokeTokenRequest
-	1,  // 45: lattice.v1.Admin.Identify:output_type -> lattice.v1.Identity
-	3,  // 46: lattice.v1.Admin.ListTrees:output_type -> lattice.v1.TreeList
-	32, // 47: lattice.v1.Admin.CreateTree:output_type -> lattice.v1.Done
-	32, // 48: lattice.v1.Admin.DropTree:output_type -> lattice.v1.Done
-	32, // 49: lattice.v1.Admin.SetAlias:output_type -> lattice.v1.Done
-	32, // 50: lattice.v1.Admin.DropAlias:output_type -> lattice.v1.Done
-	32, // 51: lattice.v1.Admin.SetDefaultTTL:output_type -> lattice.v1.Done
-	8,  // 52: lattice.v1.Admin.GetRules:output_type -> lattice.v1.Rules
-	9,  // 53: lattice.v1.Admin.GetUsage:output_type -> lattice.v1.Usage
-	32, // 54: lattice.v1.Admin.SetLimit:output_type -> lattice.v1.Done
-	12, // 55: lattice.v1.Admin.ListTenants:output_type -> lattice.v1.TenantList
-	32, // 56: lattice.v1.Admin.CreateTenant:output_type -> lattice.v1.Done
-	32, // 57: lattice.v1.Admin.DropTenant:output_type -> lattice.v1.Done
-	32, // 58: lattice.v1.Admin.PauseTenant:output_type -> lattice.v1.Done
-	32, // 59: lattice.v1.Admin.ResumeTenant:output_type -> lattice.v1.Done
-	13, // 60: lattice.v1.Admin.GetStatus:output_type -> lattice.v1.Status
-	28, // 61: lattice.v1.Admin.WatchAll:output_type -> lattice.v1.Change
-	17, // 62: lattice.v1.Admin.Override:output_type -> lattice.v1.TreeOptions
-	18, // 63: lattice.v1.Admin.CreateToken:output_type -> lattice.v1.Token
-	19, // 64: lattice.v1.Admin.ListTokens:output_type -> lattice.v1.TokenList
-	32, // 65: lattice.v1.Admin.RevokeToken:output_type -> lattice.v1.Done
-	45, // [45:66] is the sub-list for method output_type
-	24, // [24:45] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	22, // 1: lattice.v1.TreeList.aliases:type_name -> lattice.v1.TreeList.AliasesEntry
+	25, // 2: lattice.v1.DropTreeRequest.options:type_name -> lattice.v1.WriteOptions
+	26, // 3: lattice.v1.SetDefaultTTLRequest.ttl:type_name -> google.protobuf.Duration
+	27, // 4: lattice.v1.Rules.quotas:type_name -> lattice.v1.Quota
+	26, // 5: lattice.v1.Rules.default_ttl:type_name -> google.protobuf.Duration
+	27, // 6: lattice.v1.Usage.quotas:type_name -> lattice.v1.Quota
+	9,  // 7: lattice.v1.SetLimitRequest.subject:type_name -> lattice.v1.Subject
+	28, // 8: lattice.v1.SetLimitRequest.dimension:type_name -> lattice.v1.Dimension
+	29, // 9: lattice.v1.Status.state:type_name -> lattice.v1.State
+	15, // 10: lattice.v1.Status.conditions:type_name -> lattice.v1.Condition
+	30, // 11: lattice.v1.Status.transitions:type_name -> lattice.v1.Change
+	31, // 12: lattice.v1.Status.cursors:type_name -> lattice.v1.CursorStatus
+	32, // 13: lattice.v1.Condition.cause:type_name -> lattice.v1.Cause
+	29, // 14: lattice.v1.Condition.state:type_name -> lattice.v1.State
+	26, // 15: lattice.v1.Condition.age:type_name -> google.protobuf.Duration
+	16, // 16: lattice.v1.Condition.culprits:type_name -> lattice.v1.Culprit
+	26, // 17: lattice.v1.Culprit.lag:type_name -> google.protobuf.Duration
+	23, // 18: lattice.v1.OverrideRequest.options:type_name -> lattice.v1.OverrideRequest.OptionsEntry
+	24, // 19: lattice.v1.TreeOptions.options:type_name -> lattice.v1.TreeOptions.OptionsEntry
+	0,  // 20: lattice.v1.Token.role:type_name -> lattice.v1.Role
+	33, // 21: lattice.v1.Token.created:type_name -> google.protobuf.Timestamp
+	19, // 22: lattice.v1.TokenList.tokens:type_name -> lattice.v1.Token
+	34, // 23: lattice.v1.Admin.Identify:input_type -> lattice.v1.Done
+	2,  // 24: lattice.v1.Admin.ListTrees:input_type -> lattice.v1.TenantRequest
+	35, // 25: lattice.v1.Admin.CreateTree:input_type -> lattice.v1.TreeRequest
+	6,  // 26: lattice.v1.Admin.DropTree:input_type -> lattice.v1.DropTreeRequest
+	7,  // 27: lattice.v1.Admin.SetAlias:input_type -> lattice.v1.SetAliasRequest
+	35, // 28: lattice.v1.Admin.DropAlias:input_type -> lattice.v1.TreeRequest
+	8,  // 29: lattice.v1.Admin.SetDefaultTTL:input_type -> lattice.v1.SetDefaultTTLRequest
+	9,  // 30: lattice.v1.Admin.GetRules:input_type -> lattice.v1.Subject
+	9,  // 31: lattice.v1.Admin.GetUsage:input_type -> lattice.v1.Subject
+	36, // 32: lattice.v1.Admin.GetOverview:input_type -> lattice.v1.OverviewRequest
+	2,  // 33: lattice.v1.Admin.Backup:input_type -> lattice.v1.TenantRequest
+	12, // 34: lattice.v1.Admin.SetLimit:input_type -> lattice.v1.SetLimitRequest
+	34, // 35: lattice.v1.Admin.ListTenants:input_type -> lattice.v1.Done
+	2,  // 36: lattice.v1.Admin.CreateTenant:input_type -> lattice.v1.TenantRequest
+	2,  // 37: lattice.v1.Admin.DropTenant:input_type -> lattice.v1.TenantRequest
+	2,  // 38: lattice.v1.Admin.PauseTenant:input_type -> lattice.v1.TenantRequest
+	2,  // 39: lattice.v1.Admin.ResumeTenant:input_type -> lattice.v1.TenantRequest
+	4,  // 40: lattice.v1.Admin.Compact:input_type -> lattice.v1.CompactRequest
+	34, // 41: lattice.v1.Admin.GetStatus:input_type -> lattice.v1.Done
+	34, // 42: lattice.v1.Admin.WatchAll:input_type -> lattice.v1.Done
+	17, // 43: lattice.v1.Admin.Override:input_type -> lattice.v1.OverrideRequest
+	19, // 44: lattice.v1.Admin.CreateToken:input_type -> lattice.v1.Token
+	34, // 45: lattice.v1.Admin.ListTokens:input_type -> lattice.v1.Done
+	21, // 46: lattice.v1.Admin.RevokeToken:input_type -> lattice.v1.RevokeTokenRequest
+	1,  // 47: lattice.v1.Admin.Identify:output_type -> lattice.v1.Identity
+	5,  // 48: lattice.v1.Admin.ListTrees:output_type -> lattice.v1.TreeList
+	34, // 49: lattice.v1.Admin.CreateTree:output_type -> lattice.v1.Done
+	34, // 50: lattice.v1.Admin.DropTree:output_type -> lattice.v1.Done
+	34, // 51: lattice.v1.Admin.SetAlias:output_type -> lattice.v1.Done
+	34, // 52: lattice.v1.Admin.DropAlias:output_type -> lattice.v1.Done
+	34, // 53: lattice.v1.Admin.SetDefaultTTL:output_type -> lattice.v1.Done
+	10, // 54: lattice.v1.Admin.GetRules:output_type -> lattice.v1.Rules
+	11, // 55: lattice.v1.Admin.GetUsage:output_type -> lattice.v1.Usage
+	37, // 56: lattice.v1.Admin.GetOverview:output_type -> lattice.v1.Overview
+	3,  // 57: lattice.v1.Admin.Backup:output_type -> lattice.v1.Piece
+	34, // 58: lattice.v1.Admin.SetLimit:output_type -> lattice.v1.Done
+	13, // 59: lattice.v1.Admin.ListTenants:output_type -> lattice.v1.TenantList
+	34, // 60: lattice.v1.Admin.CreateTenant:output_type -> lattice.v1.Done
+	34, // 61: lattice.v1.Admin.DropTenant:output_type -> lattice.v1.Done
+	34, // 62: lattice.v1.Admin.PauseTenant:output_type -> lattice.v1.Done
+	34, // 63: lattice.v1.Admin.ResumeTenant:output_type -> lattice.v1.Done
+	34, // 64: lattice.v1.Admin.Compact:output_type -> lattice.v1.Done
+	14, // 65: lattice.v1.Admin.GetStatus:output_type -> lattice.v1.Status
+	30, // 66: lattice.v1.Admin.WatchAll:output_type -> lattice.v1.Change
+	18, // 67: lattice.v1.Admin.Override:output_type -> lattice.v1.TreeOptions
+	19, // 68: lattice.v1.Admin.CreateToken:output_type -> lattice.v1.Token
+	20, // 69: lattice.v1.Admin.ListTokens:output_type -> lattice.v1.TokenList
+	34, // 70: lattice.v1.Admin.RevokeToken:output_type -> lattice.v1.Done
+	47, // [47:71] is the sub-list for method output_type
+	23, // [23:47] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_lattice_v1_admin_proto_init() }
@@ -1687,14 +1699,14 @@ func file_lattice_v1_admin_proto_init() {
 		return
 	}
 	file_lattice_v1_data_proto_init()
+	file_lattice_v1_overview_proto_init()
 	file_lattice_v1_types_proto_init()
-	file_lattice_v1_admin_proto_msgTypes[6].OneofWrappers = []any{
+	file_lattice_v1_admin_proto_msgTypes[8].OneofWrappers = []any{
 		(*Subject_Tree)(nil),
 		(*Subject_Tenant)(nil),
 		(*Subject_Defaults)(nil),
 	}
-	file_lattice_v1_admin_proto_msgTypes[9].OneofWrappers = []any{}
-	file_lattice_v1_admin_proto_msgTypes[10].OneofWrappers = []any{
+	file_lattice_v1_admin_proto_msgTypes[11].OneofWrappers = []any{
 		(*SetLimitRequest_Limit)(nil),
 		(*SetLimitRequest_Clear)(nil),
 	}
@@ -1704,7 +1716,7 @@ func file_lattice_v1_admin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_lattice_v1_admin_proto_rawDesc), len(file_lattice_v1_admin_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   23,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -28,12 +28,15 @@ const (
 	Admin_SetDefaultTTL_FullMethodName = "/lattice.v1.Admin/SetDefaultTTL"
 	Admin_GetRules_FullMethodName      = "/lattice.v1.Admin/GetRules"
 	Admin_GetUsage_FullMethodName      = "/lattice.v1.Admin/GetUsage"
+	Admin_GetOverview_FullMethodName   = "/lattice.v1.Admin/GetOverview"
+	Admin_Backup_FullMethodName        = "/lattice.v1.Admin/Backup"
 	Admin_SetLimit_FullMethodName      = "/lattice.v1.Admin/SetLimit"
 	Admin_ListTenants_FullMethodName   = "/lattice.v1.Admin/ListTenants"
 	Admin_CreateTenant_FullMethodName  = "/lattice.v1.Admin/CreateTenant"
 	Admin_DropTenant_FullMethodName    = "/lattice.v1.Admin/DropTenant"
 	Admin_PauseTenant_FullMethodName   = "/lattice.v1.Admin/PauseTenant"
 	Admin_ResumeTenant_FullMethodName  = "/lattice.v1.Admin/ResumeTenant"
+	Admin_Compact_FullMethodName       = "/lattice.v1.Admin/Compact"
 	Admin_GetStatus_FullMethodName     = "/lattice.v1.Admin/GetStatus"
 	Admin_WatchAll_FullMethodName      = "/lattice.v1.Admin/WatchAll"
 	Admin_Override_FullMethodName      = "/lattice.v1.Admin/Override"
@@ -61,6 +64,10 @@ type AdminClient interface {
 	GetRules(ctx context.Context, in *Subject, opts ...grpc.CallOption) (*Rules, error)
 	// Exact usage, which may read every key.
 	GetUsage(ctx context.Context, in *Subject, opts ...grpc.CallOption) (*Usage, error)
+	// What is wrong, since when, who is causing it, and what to do.
+	GetOverview(ctx context.Context, in *OverviewRequest, opts ...grpc.CallOption) (*Overview, error)
+	// A backup file, in pieces: of a tenant or, for an admin who names none, of the whole store.
+	Backup(ctx context.Context, in *TenantRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Piece], error)
 	// The rest need an admin's token.
 	SetLimit(ctx context.Context, in *SetLimitRequest, opts ...grpc.CallOption) (*Done, error)
 	ListTenants(ctx context.Context, in *Done, opts ...grpc.CallOption) (*TenantList, error)
@@ -68,6 +75,8 @@ type AdminClient interface {
 	DropTenant(ctx context.Context, in *TenantRequest, opts ...grpc.CallOption) (*Done, error)
 	PauseTenant(ctx context.Context, in *TenantRequest, opts ...grpc.CallOption) (*Done, error)
 	ResumeTenant(ctx context.Context, in *TenantRequest, opts ...grpc.CallOption) (*Done, error)
+	// Rewrites a tree's tables, which gives back the space of what has been deleted.
+	Compact(ctx context.Context, in *CompactRequest, opts ...grpc.CallOption) (*Done, error)
 	GetStatus(ctx context.Context, in *Done, opts ...grpc.CallOption) (*Status, error)
 	// Each change of any tree's state.
 	WatchAll(ctx context.Context, in *Done, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Change], error)
@@ -176,6 +185,35 @@ func (c *adminClient) GetUsage(ctx context.Context, in *Subject, opts ...grpc.Ca
 	return out, nil
 }
 
+func (c *adminClient) GetOverview(ctx context.Context, in *OverviewRequest, opts ...grpc.CallOption) (*Overview, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Overview)
+	err := c.cc.Invoke(ctx, Admin_GetOverview_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminClient) Backup(ctx context.Context, in *TenantRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Piece], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Admin_ServiceDesc.Streams[0], Admin_Backup_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[TenantRequest, Piece]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Admin_BackupClient = grpc.ServerStreamingClient[Piece]
+
 func (c *adminClient) SetLimit(ctx context.Context, in *SetLimitRequest, opts ...grpc.CallOption) (*Done, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Done)
@@ -236,6 +274,16 @@ func (c *adminClient) ResumeTenant(ctx context.Context, in *TenantRequest, opts 
 	return out, nil
 }
 
+func (c *adminClient) Compact(ctx context.Context, in *CompactRequest, opts ...grpc.CallOption) (*Done, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Done)
+	err := c.cc.Invoke(ctx, Admin_Compact_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *adminClient) GetStatus(ctx context.Context, in *Done, opts ...grpc.CallOption) (*Status, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Status)
@@ -248,7 +296,7 @@ func (c *adminClient) GetStatus(ctx context.Context, in *Done, opts ...grpc.Call
 
 func (c *adminClient) WatchAll(ctx context.Context, in *Done, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Change], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Admin_ServiceDesc.Streams[0], Admin_WatchAll_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Admin_ServiceDesc.Streams[1], Admin_WatchAll_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -324,6 +372,10 @@ type AdminServer interface {
 	GetRules(context.Context, *Subject) (*Rules, error)
 	// Exact usage, which may read every key.
 	GetUsage(context.Context, *Subject) (*Usage, error)
+	// What is wrong, since when, who is causing it, and what to do.
+	GetOverview(context.Context, *OverviewRequest) (*Overview, error)
+	// A backup file, in pieces: of a tenant or, for an admin who names none, of the whole store.
+	Backup(*TenantRequest, grpc.ServerStreamingServer[Piece]) error
 	// The rest need an admin's token.
 	SetLimit(context.Context, *SetLimitRequest) (*Done, error)
 	ListTenants(context.Context, *Done) (*TenantList, error)
@@ -331,6 +383,8 @@ type AdminServer interface {
 	DropTenant(context.Context, *TenantRequest) (*Done, error)
 	PauseTenant(context.Context, *TenantRequest) (*Done, error)
 	ResumeTenant(context.Context, *TenantRequest) (*Done, error)
+	// Rewrites a tree's tables, which gives back the space of what has been deleted.
+	Compact(context.Context, *CompactRequest) (*Done, error)
 	GetStatus(context.Context, *Done) (*Status, error)
 	// Each change of any tree's state.
 	WatchAll(*Done, grpc.ServerStreamingServer[Change]) error
@@ -376,6 +430,12 @@ func (UnimplementedAdminServer) GetRules(context.Context, *Subject) (*Rules, err
 func (UnimplementedAdminServer) GetUsage(context.Context, *Subject) (*Usage, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetUsage not implemented")
 }
+func (UnimplementedAdminServer) GetOverview(context.Context, *OverviewRequest) (*Overview, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetOverview not implemented")
+}
+func (UnimplementedAdminServer) Backup(*TenantRequest, grpc.ServerStreamingServer[Piece]) error {
+	return status.Error(codes.Unimplemented, "method Backup not implemented")
+}
 func (UnimplementedAdminServer) SetLimit(context.Context, *SetLimitRequest) (*Done, error) {
 	return nil, status.Error(codes.Unimplemented, "method SetLimit not implemented")
 }
@@ -393,6 +453,9 @@ func (UnimplementedAdminServer) PauseTenant(context.Context, *TenantRequest) (*D
 }
 func (UnimplementedAdminServer) ResumeTenant(context.Context, *TenantRequest) (*Done, error) {
 	return nil, status.Error(codes.Unimplemented, "method ResumeTenant not implemented")
+}
+func (UnimplementedAdminServer) Compact(context.Context, *CompactRequest) (*Done, error) {
+	return nil, status.Error(codes.Unimplemented, "method Compact not implemented")
 }
 func (UnimplementedAdminServer) GetStatus(context.Context, *Done) (*Status, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetStatus not implemented")
@@ -595,6 +658,35 @@ func _Admin_GetUsage_Handler(srv interface{}, ctx context.Context, dec func(inte
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Admin_GetOverview_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(OverviewRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).GetOverview(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_GetOverview_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).GetOverview(ctx, req.(*OverviewRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Admin_Backup_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(TenantRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(AdminServer).Backup(m, &grpc.GenericServerStream[TenantRequest, Piece]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Admin_BackupServer = grpc.ServerStreamingServer[Piece]
+
 func _Admin_SetLimit_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(SetLimitRequest)
 	if err := dec(in); err != nil {
@@ -699,6 +791,24 @@ func _Admin_ResumeTenant_Handler(srv interface{}, ctx context.Context, dec func(
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(AdminServer).ResumeTenant(ctx, req.(*TenantRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Admin_Compact_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CompactRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).Compact(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_Compact_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).Compact(ctx, req.(*CompactRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -848,6 +958,10 @@ var Admin_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _Admin_GetUsage_Handler,
 		},
 		{
+			MethodName: "GetOverview",
+			Handler:    _Admin_GetOverview_Handler,
+		},
+		{
 			MethodName: "SetLimit",
 			Handler:    _Admin_SetLimit_Handler,
 		},
@@ -872,6 +986,10 @@ var Admin_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _Admin_ResumeTenant_Handler,
 		},
 		{
+			MethodName: "Compact",
+			Handler:    _Admin_Compact_Handler,
+		},
+		{
 			MethodName: "GetStatus",
 			Handler:    _Admin_GetStatus_Handler,
 		},
@@ -893,6 +1011,11 @@ var Admin_ServiceDesc = grpc.ServiceDesc{
 		},
 	},
 	Streams: []grpc.StreamDesc{
+		{
+			StreamName:    "Backup",
+			Handler:       _Admin_Backup_Handler,
+			ServerStreams: true,
+		},
 		{
 			StreamName:    "WatchAll",
 			Handler:       _Admin_WatchAll_Handler,

@@ -526,7 +526,9 @@ type WriteOptions struct {
 	// Refuse at once rather than wait.
 	NoWait bool `protobuf:"varint,2,opt,name=no_wait,json=noWait,proto3" json:"no_wait,omitempty"`
 	// Makes a retry safe for 10 minutes.
-	RequestId     string `protobuf:"bytes,3,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	RequestId string `protobuf:"bytes,3,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// Fail with TOO_LARGE rather than pass a tenant's rate on credit.
+	Divisible     bool `protobuf:"varint,4,opt,name=divisible,proto3" json:"divisible,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -580,6 +582,13 @@ func (x *WriteOptions) GetRequestId() string {
 		return x.RequestId
 	}
 	return ""
+}
+
+func (x *WriteOptions) GetDivisible() bool {
+	if x != nil {
+		return x.Divisible
+	}
+	return false
 }
 
 // Why a call failed. It is among the details of every error.
@@ -696,6 +705,91 @@ func (x *Failure) GetCause() string {
 	return ""
 }
 
+type Quota struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Dimension Dimension              `protobuf:"varint,1,opt,name=dimension,proto3,enum=lattice.v1.Dimension" json:"dimension,omitempty"`
+	Used      int64                  `protobuf:"varint,2,opt,name=used,proto3" json:"used,omitempty"`
+	// Unset is unlimited.
+	Limit         *int64 `protobuf:"varint,3,opt,name=limit,proto3,oneof" json:"limit,omitempty"`
+	Advisory      *int64 `protobuf:"varint,4,opt,name=advisory,proto3,oneof" json:"advisory,omitempty"`
+	Refused       int64  `protobuf:"varint,5,opt,name=refused,proto3" json:"refused,omitempty"`
+	WouldRefuse   int64  `protobuf:"varint,6,opt,name=would_refuse,json=wouldRefuse,proto3" json:"would_refuse,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Quota) Reset() {
+	*x = Quota{}
+	mi := &file_lattice_v1_types_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Quota) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Quota) ProtoMessage() {}
+
+func (x *Quota) ProtoReflect() protoreflect.Message {
+	mi := &file_lattice_v1_types_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Quota.ProtoReflect.Descriptor instead.
+func (*Quota) Descriptor() ([]byte, []int) {
+	return file_lattice_v1_types_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Quota) GetDimension() Dimension {
+	if x != nil {
+		return x.Dimension
+	}
+	return Dimension_DIMENSION_UNSPECIFIED
+}
+
+func (x *Quota) GetUsed() int64 {
+	if x != nil {
+		return x.Used
+	}
+	return 0
+}
+
+func (x *Quota) GetLimit() int64 {
+	if x != nil && x.Limit != nil {
+		return *x.Limit
+	}
+	return 0
+}
+
+func (x *Quota) GetAdvisory() int64 {
+	if x != nil && x.Advisory != nil {
+		return *x.Advisory
+	}
+	return 0
+}
+
+func (x *Quota) GetRefused() int64 {
+	if x != nil {
+		return x.Refused
+	}
+	return 0
+}
+
+func (x *Quota) GetWouldRefuse() int64 {
+	if x != nil {
+		return x.WouldRefuse
+	}
+	return 0
+}
+
 type Failure_Saturation struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Source        Failure_Source         `protobuf:"varint,1,opt,name=source,proto3,enum=lattice.v1.Failure_Source" json:"source,omitempty"`
@@ -710,7 +804,7 @@ type Failure_Saturation struct {
 
 func (x *Failure_Saturation) Reset() {
 	*x = Failure_Saturation{}
-	mi := &file_lattice_v1_types_proto_msgTypes[5]
+	mi := &file_lattice_v1_types_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -722,7 +816,7 @@ func (x *Failure_Saturation) String() string {
 func (*Failure_Saturation) ProtoMessage() {}
 
 func (x *Failure_Saturation) ProtoReflect() protoreflect.Message {
-	mi := &file_lattice_v1_types_proto_msgTypes[5]
+	mi := &file_lattice_v1_types_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -795,7 +889,7 @@ type Failure_Excess struct {
 
 func (x *Failure_Excess) Reset() {
 	*x = Failure_Excess{}
-	mi := &file_lattice_v1_types_proto_msgTypes[6]
+	mi := &file_lattice_v1_types_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -807,7 +901,7 @@ func (x *Failure_Excess) String() string {
 func (*Failure_Excess) ProtoMessage() {}
 
 func (x *Failure_Excess) ProtoReflect() protoreflect.Message {
-	mi := &file_lattice_v1_types_proto_msgTypes[6]
+	mi := &file_lattice_v1_types_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -875,7 +969,7 @@ type Failure_Mismatch struct {
 
 func (x *Failure_Mismatch) Reset() {
 	*x = Failure_Mismatch{}
-	mi := &file_lattice_v1_types_proto_msgTypes[7]
+	mi := &file_lattice_v1_types_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -887,7 +981,7 @@ func (x *Failure_Mismatch) String() string {
 func (*Failure_Mismatch) ProtoMessage() {}
 
 func (x *Failure_Mismatch) ProtoReflect() protoreflect.Message {
-	mi := &file_lattice_v1_types_proto_msgTypes[7]
+	mi := &file_lattice_v1_types_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -928,7 +1022,7 @@ type Failure_Partial struct {
 
 func (x *Failure_Partial) Reset() {
 	*x = Failure_Partial{}
-	mi := &file_lattice_v1_types_proto_msgTypes[8]
+	mi := &file_lattice_v1_types_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -940,7 +1034,7 @@ func (x *Failure_Partial) String() string {
 func (*Failure_Partial) ProtoMessage() {}
 
 func (x *Failure_Partial) ProtoReflect() protoreflect.Message {
-	mi := &file_lattice_v1_types_proto_msgTypes[8]
+	mi := &file_lattice_v1_types_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -996,12 +1090,13 @@ const file_lattice_v1_types_proto_rawDesc = "" +
 	"\x06prefix\x18\x01 \x01(\fR\x06prefix\x12\x12\n" +
 	"\x04from\x18\x02 \x01(\fR\x04from\x12\x0e\n" +
 	"\x02to\x18\x03 \x01(\fR\x02to\x12\x18\n" +
-	"\areverse\x18\x04 \x01(\bR\areverse\"s\n" +
+	"\areverse\x18\x04 \x01(\bR\areverse\"\x91\x01\n" +
 	"\fWriteOptions\x12+\n" +
 	"\x03ttl\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x03ttl\x12\x17\n" +
 	"\ano_wait\x18\x02 \x01(\bR\x06noWait\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\x03 \x01(\tR\trequestId\"\xe6\t\n" +
+	"request_id\x18\x03 \x01(\tR\trequestId\x12\x1c\n" +
+	"\tdivisible\x18\x04 \x01(\bR\tdivisible\"\xe6\t\n" +
 	"\aFailure\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12:\n" +
@@ -1045,7 +1140,16 @@ const file_lattice_v1_types_proto_rawDesc = "" +
 	"\fSOURCE_QUEUE\x10\x02\x12\x16\n" +
 	"\x12SOURCE_CALL_BUDGET\x10\x03\x12\x12\n" +
 	"\x0eSOURCE_FAN_OUT\x10\x04\x12\x13\n" +
-	"\x0fSOURCE_ENVELOPE\x10\x05*D\n" +
+	"\x0fSOURCE_ENVELOPE\x10\x05\"\xe0\x01\n" +
+	"\x05Quota\x123\n" +
+	"\tdimension\x18\x01 \x01(\x0e2\x15.lattice.v1.DimensionR\tdimension\x12\x12\n" +
+	"\x04used\x18\x02 \x01(\x03R\x04used\x12\x19\n" +
+	"\x05limit\x18\x03 \x01(\x03H\x00R\x05limit\x88\x01\x01\x12\x1f\n" +
+	"\badvisory\x18\x04 \x01(\x03H\x01R\badvisory\x88\x01\x01\x12\x18\n" +
+	"\arefused\x18\x05 \x01(\x03R\arefused\x12!\n" +
+	"\fwould_refuse\x18\x06 \x01(\x03R\vwouldRefuseB\b\n" +
+	"\x06_limitB\v\n" +
+	"\t_advisory*D\n" +
 	"\x05State\x12\x11\n" +
 	"\rSTATE_HEALTHY\x10\x00\x12\x13\n" +
 	"\x0fSTATE_THROTTLED\x10\x01\x12\x13\n" +
@@ -1091,7 +1195,7 @@ func file_lattice_v1_types_proto_rawDescGZIP() []byte {
 }
 
 var file_lattice_v1_types_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_lattice_v1_types_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_lattice_v1_types_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_lattice_v1_types_proto_goTypes = []any{
 	(State)(0),                  // 0: lattice.v1.State
 	(Cause)(0),                  // 1: lattice.v1.Cause
@@ -1103,37 +1207,39 @@ var file_lattice_v1_types_proto_goTypes = []any{
 	(*Range)(nil),               // 7: lattice.v1.Range
 	(*WriteOptions)(nil),        // 8: lattice.v1.WriteOptions
 	(*Failure)(nil),             // 9: lattice.v1.Failure
-	(*Failure_Saturation)(nil),  // 10: lattice.v1.Failure.Saturation
-	(*Failure_Excess)(nil),      // 11: lattice.v1.Failure.Excess
-	(*Failure_Mismatch)(nil),    // 12: lattice.v1.Failure.Mismatch
-	(*Failure_Partial)(nil),     // 13: lattice.v1.Failure.Partial
-	(*durationpb.Duration)(nil), // 14: google.protobuf.Duration
+	(*Quota)(nil),               // 10: lattice.v1.Quota
+	(*Failure_Saturation)(nil),  // 11: lattice.v1.Failure.Saturation
+	(*Failure_Excess)(nil),      // 12: lattice.v1.Failure.Excess
+	(*Failure_Mismatch)(nil),    // 13: lattice.v1.Failure.Mismatch
+	(*Failure_Partial)(nil),     // 14: lattice.v1.Failure.Partial
+	(*durationpb.Duration)(nil), // 15: google.protobuf.Duration
 }
 var file_lattice_v1_types_proto_depIdxs = []int32{
-	14, // 0: lattice.v1.Entry.ttl:type_name -> google.protobuf.Duration
+	15, // 0: lattice.v1.Entry.ttl:type_name -> google.protobuf.Duration
 	3,  // 1: lattice.v1.Entry.type:type_name -> lattice.v1.Type
 	5,  // 2: lattice.v1.Entry.version:type_name -> lattice.v1.Version
-	14, // 3: lattice.v1.WriteOptions.ttl:type_name -> google.protobuf.Duration
-	14, // 4: lattice.v1.Failure.retry_after:type_name -> google.protobuf.Duration
-	10, // 5: lattice.v1.Failure.saturation:type_name -> lattice.v1.Failure.Saturation
-	11, // 6: lattice.v1.Failure.excess:type_name -> lattice.v1.Failure.Excess
-	12, // 7: lattice.v1.Failure.mismatch:type_name -> lattice.v1.Failure.Mismatch
-	13, // 8: lattice.v1.Failure.partial:type_name -> lattice.v1.Failure.Partial
-	4,  // 9: lattice.v1.Failure.Saturation.source:type_name -> lattice.v1.Failure.Source
-	1,  // 10: lattice.v1.Failure.Saturation.cause:type_name -> lattice.v1.Cause
-	14, // 11: lattice.v1.Failure.Saturation.waited:type_name -> google.protobuf.Duration
-	14, // 12: lattice.v1.Failure.Saturation.at_gate:type_name -> google.protobuf.Duration
-	14, // 13: lattice.v1.Failure.Saturation.in_queue:type_name -> google.protobuf.Duration
-	14, // 14: lattice.v1.Failure.Saturation.retry_after:type_name -> google.protobuf.Duration
-	2,  // 15: lattice.v1.Failure.Excess.dimension:type_name -> lattice.v1.Dimension
-	14, // 16: lattice.v1.Failure.Excess.retry_after:type_name -> google.protobuf.Duration
-	5,  // 17: lattice.v1.Failure.Mismatch.current:type_name -> lattice.v1.Version
-	7,  // 18: lattice.v1.Failure.Partial.rest:type_name -> lattice.v1.Range
-	19, // [19:19] is the sub-list for method output_type
-	19, // [19:19] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	15, // 3: lattice.v1.WriteOptions.ttl:type_name -> google.protobuf.Duration
+	15, // 4: lattice.v1.Failure.retry_after:type_name -> google.protobuf.Duration
+	11, // 5: lattice.v1.Failure.saturation:type_name -> lattice.v1.Failure.Saturation
+	12, // 6: lattice.v1.Failure.excess:type_name -> lattice.v1.Failure.Excess
+	13, // 7: lattice.v1.Failure.mismatch:type_name -> lattice.v1.Failure.Mismatch
+	14, // 8: lattice.v1.Failure.partial:type_name -> lattice.v1.Failure.Partial
+	2,  // 9: lattice.v1.Quota.dimension:type_name -> lattice.v1.Dimension
+	4,  // 10: lattice.v1.Failure.Saturation.source:type_name -> lattice.v1.Failure.Source
+	1,  // 11: lattice.v1.Failure.Saturation.cause:type_name -> lattice.v1.Cause
+	15, // 12: lattice.v1.Failure.Saturation.waited:type_name -> google.protobuf.Duration
+	15, // 13: lattice.v1.Failure.Saturation.at_gate:type_name -> google.protobuf.Duration
+	15, // 14: lattice.v1.Failure.Saturation.in_queue:type_name -> google.protobuf.Duration
+	15, // 15: lattice.v1.Failure.Saturation.retry_after:type_name -> google.protobuf.Duration
+	2,  // 16: lattice.v1.Failure.Excess.dimension:type_name -> lattice.v1.Dimension
+	15, // 17: lattice.v1.Failure.Excess.retry_after:type_name -> google.protobuf.Duration
+	5,  // 18: lattice.v1.Failure.Mismatch.current:type_name -> lattice.v1.Version
+	7,  // 19: lattice.v1.Failure.Partial.rest:type_name -> lattice.v1.Range
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_lattice_v1_types_proto_init() }
@@ -1141,13 +1247,14 @@ func file_lattice_v1_types_proto_init() {
 	if File_lattice_v1_types_proto != nil {
 		return
 	}
+	file_lattice_v1_types_proto_msgTypes[5].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_lattice_v1_types_proto_rawDesc), len(file_lattice_v1_types_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
