@@ -85,7 +85,7 @@ func TestSetsThatGoTogetherLandOnce(t *testing.T) {
 func TestOneWhoLeavesEndsNobodyElsesSet(t *testing.T) {
 	ctx, s := t.Context(), serve(t)
 	a := must(dial(t, s.GRPCAddr(), nil).Tree("a"))
-	hang, staying := crowd(ctx, t, s, a, 0)
+	hang, staying := gather(ctx, t, s, a, 0)
 	fickle, leave := context.WithCancel(ctx)
 	leaving := later(func() error { return a.Set(fickle, "fickle", nil) })
 	for i := range 8 {
@@ -104,8 +104,8 @@ func TestOneWhoLeavesEndsNobodyElsesSet(t *testing.T) {
 	}
 }
 
-// crowd makes Sets while the first is stuck in the log, so that they go together.
-func crowd(ctx context.Context, t *testing.T, s *site, a *client.Tree, n int) (hang *latticetest.Fault, all []<-chan error) {
+// gather makes Sets while the first is stuck in the log, so that they go together.
+func gather(ctx context.Context, t *testing.T, s *site, a *client.Tree, n int) (hang *latticetest.Fault, all []<-chan error) {
 	t.Helper()
 	is(t, a.Create(ctx), nil)
 	hang = s.hang(t)
@@ -121,7 +121,7 @@ func TestConcurrentSetsShareBatches(t *testing.T) {
 	ctx, s := t.Context(), serve(t)
 	for round, shared := 0, false; !shared; round++ { // A starved machine may keep them apart for a round.
 		a := must(dial(t, s.GRPCAddr(), nil).Tree(fmt.Sprint("a", round)))
-		hang, all := crowd(ctx, t, s, a, 50)
+		hang, all := gather(ctx, t, s, a, 50)
 		hang.Heal()
 		for _, done := range all {
 			is(t, <-done, nil)
@@ -137,7 +137,7 @@ func TestSetsDoNotPassARateOnCreditByGoingTogether(t *testing.T) {
 	ctx, s := t.Context(), serve(t)
 	is(t, must(s.DB().Tenant("acme")).SetLimit(ctx, lattice.DimensionOpsPerSecond, rate), nil)
 	a, began := must(dial(t, s.GRPCAddr(), noRetries).TreeByID("t/acme/a")), time.Now()
-	hang, all := crowd(ctx, t, s, a, 200)
+	hang, all := gather(ctx, t, s, a, 200)
 	hang.Heal()
 	accepted := 0
 	for _, done := range all {
@@ -156,7 +156,7 @@ func TestOneWhoHasLeftIsNotWrittenByARetry(t *testing.T) {
 	ctx, s := t.Context(), serve(t)
 	p := s.proxy(t)
 	a, local := must(dial(t, p.addr, &client.Options{RetryBudget: time.Minute}).Tree("a")), must(s.DB().Tree("a"))
-	hang, staying := crowd(ctx, t, s, a, 0)
+	hang, staying := gather(ctx, t, s, a, 0)
 	fickle, leave := context.WithCancel(ctx)
 	leaving := later(func() error { return a.Set(fickle, "k", []byte("old")) })
 	staying = append(staying, later(func() error { return a.Set(ctx, "other", nil) }))
