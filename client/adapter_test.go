@@ -173,8 +173,8 @@ func both(t *testing.T, test func(s *site, db store, a tree)) {
 }
 
 func TestClientHasTheLibrarysMethods(t *testing.T) {
-	// The server's own options for trees are in its configuration.
-	absent := []string{"DB.TreeOptions"}
+	// The server's own options for trees are in its configuration, and Overview is made of the other two.
+	absent := []string{"DB.TreeOptions", "DB.Survey", "DB.Totals"}
 	remote := []string{"Limit", "Paused", "DefaultTTL", "Status", "Stats", "Options", "Override", "ClearOverrides"}
 	same := func(theirs, ours reflect.Type) bool {
 		return theirs == ours || theirs == reflect.TypeFor[lattice.Predicate]() && ours.Kind() == reflect.String ||

@@ -36,7 +36,7 @@ func (db *DB) identify(ctx context.Context) error {
 	prompt, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
 	var reply pb.Identity
-	err := db.attempt(prompt, db.scope, &call{method: pb.Admin_Identify_FullMethodName, request: &pb.Done{}}, &reply)
+	err := db.attempt(prompt, db.scope, &call{method: pb.Admin_Identify_FullMethodName, request: &pb.Done{}, sendable: prompt}, &reply)
 	if err != nil && prompt.Err() != nil && ctx.Err() == nil {
 		return db.unreachable("no answer in " + connectTimeout.String())
 	}
