@@ -375,7 +375,7 @@ components:
           GetState, Watch, WaitHealthy, Identify, ListTrees, GetRules, GetUsage, CreateTree,
           DropTree, SetAlias, DropAlias, SetDefaultTTL, SetLimit, ListTenants, CreateTenant,
           PauseTenant, ResumeTenant, DropTenant, GetStatus, WatchAll, Override, CreateToken,
-          ListTokens, RevokeToken]
+          ListTokens, RevokeToken, GetOverview, Backup, Compact]
     prefix:
       name: prefix
       in: query
