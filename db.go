@@ -94,7 +94,7 @@ func (db *DB) open(dir string, opts *Options) error {
 	if opts.MeterProvider == nil {
 		return nil
 	}
-	db.instruments, err = newInstruments(opts.MeterProvider, db.pipeline)
+	db.instruments, err = newInstruments(opts.MeterProvider, db.pipeline, db.store)
 	if db.parts = append(db.parts, db.instruments); err != nil {
 		db.pipeline.Stop()
 	}

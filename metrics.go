@@ -11,7 +11,10 @@ import (
 	"go.opentelemetry.io/otel/metric"
 
 	"github.com/lattice-kv/lattice/internal/commit"
+	"github.com/lattice-kv/lattice/internal/feed"
 	"github.com/lattice-kv/lattice/internal/quota"
+	"github.com/lattice-kv/lattice/internal/saturation"
+	"github.com/lattice-kv/lattice/internal/store"
 )
 
 // instruments is what a DB reports to OpenTelemetry. All but the histograms are
@@ -19,35 +22,77 @@ import (
 // end when it is dropped.
 type instruments struct {
 	pipeline     *commit.Pipeline
+	store        *store.Store
 	registration metric.Registration
 
-	state, headroom, used, limit              metric.Int64ObservableGauge
-	transitions, rejected, wouldReject, paced metric.Int64ObservableCounter
-	timeInState                               metric.Float64ObservableCounter
-	lag                                       metric.Float64ObservableGauge
-	queueWait, flushLatency                   metric.Float64Histogram
+	state, cause, signalOn, queued, used, limit, paused, cursors metric.Int64ObservableGauge
+	headroom, reserve, recent, tables, debt                      metric.Int64ObservableGauge
+	transitions, accepted, rejected, wouldReject, paced          metric.Int64ObservableCounter
+	timeInState                                                  metric.Float64ObservableCounter
+	lag, cursorLag                                               metric.Float64ObservableGauge
+	queueWait, flushLatency                                      metric.Float64Histogram
 }
 
-func newInstruments(provider metric.MeterProvider, pipeline *commit.Pipeline) (*instruments, error) {
-	m, in := provider.Meter("github.com/lattice-kv/lattice"), &instruments{pipeline: pipeline}
-	unit, about := metric.WithUnit, metric.WithDescription
-	seconds := metric.WithExplicitBucketBoundaries(.0001, .00025, .0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10)
-	var errs [13]error
-	in.state, errs[0] = m.Int64ObservableGauge("lattice.wal.saturation.state", unit("{state}"), about("0 healthy, 1 throttled, 2 saturated"))
-	in.transitions, errs[1] = m.Int64ObservableCounter("lattice.wal.saturation.transitions", unit("{transition}"), about("Changes of state"))
-	in.timeInState, errs[2] = m.Float64ObservableCounter("lattice.wal.saturation.time", unit("s"), about("Time spent in each state"))
-	in.lag, errs[3] = m.Float64ObservableGauge("lattice.wal.drain.lag", unit("s"), about("How far behind the slowest fresh consumer is"))
-	in.flushLatency, errs[4] = m.Float64Histogram("lattice.wal.flush.latency", unit("s"), about("Appends that carried the tree's writes"), seconds)
-	in.queueWait, errs[5] = m.Float64Histogram("lattice.admission.queue.wait", unit("s"), about("Time from a write's arrival to its turn"), seconds)
-	in.rejected, errs[6] = m.Int64ObservableCounter("lattice.admission.rejected", unit("{call}"), about("Calls refused"))
-	in.paced, errs[7] = m.Int64ObservableCounter("lattice.admission.paced", unit("{write}"), about("Writes drawn out while throttled"))
-	in.headroom, errs[8] = m.Int64ObservableGauge("lattice.disk.headroom", unit("By"), about("Free space above the reserve"))
-	in.wouldReject, errs[9] = m.Int64ObservableCounter("lattice.admission.would_reject", unit("{call}"), about("Calls that passed an advisory limit"))
-	in.used, errs[10] = m.Int64ObservableGauge("lattice.admission.usage", about("Usage of a dimension; an upper bound while writes are being counted"))
-	in.limit, errs[11] = m.Int64ObservableGauge("lattice.admission.limit", about("The limit on a dimension"))
-	in.registration, errs[12] = m.RegisterCallback(in.observe,
-		in.state, in.transitions, in.timeInState, in.lag, in.rejected, in.paced, in.headroom, in.wouldReject, in.used, in.limit)
-	return in, errors.Join(errs[:]...)
+func newInstruments(provider metric.MeterProvider, pipeline *commit.Pipeline, contents *store.Store) (*instruments, error) {
+	var (
+		m           = provider.Meter("github.com/lattice-kv/lattice")
+		unit, about = metric.WithUnit, metric.WithDescription
+		observed    []metric.Observable
+		errs        []error
+	)
+	keep := func(o metric.Observable, err error) { observed, errs = append(observed, o), append(errs, err) }
+	gauge := func(name, in, text string) metric.Int64ObservableGauge {
+		g, err := m.Int64ObservableGauge(name, unit(in), about(text))
+		keep(g, err)
+		return g
+	}
+	counter := func(name, in, text string) metric.Int64ObservableCounter {
+		c, err := m.Int64ObservableCounter(name, unit(in), about(text))
+		keep(c, err)
+		return c
+	}
+	lag := func(name, text string) metric.Float64ObservableGauge {
+		g, err := m.Float64ObservableGauge(name, unit("s"), about(text))
+		keep(g, err)
+		return g
+	}
+	histogram := func(name, text string) metric.Float64Histogram {
+		h, err := m.Float64Histogram(name, unit("s"), about(text),
+			metric.WithExplicitBucketBoundaries(.0001, .00025, .0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10))
+		errs = append(errs, err)
+		return h
+	}
+	in := &instruments{
+		pipeline:     pipeline,
+		store:        contents,
+		state:        gauge("lattice.wal.saturation.state", "{state}", "0 healthy, 1 throttled, 2 saturated"),
+		cause:        gauge("lattice.wal.saturation.cause", "{state}", "The state that a cause calls for"),
+		signalOn:     gauge("lattice.wal.saturation.enabled", "", "0 if the signal is off, and otherwise 1"),
+		transitions:  counter("lattice.wal.saturation.transitions", "{transition}", "Changes of state"),
+		lag:          lag("lattice.wal.drain.lag", "How far behind the slowest fresh consumer is"),
+		flushLatency: histogram("lattice.wal.flush.latency", "Appends that carried the tree's writes"),
+		queueWait:    histogram("lattice.admission.queue.wait", "Time from a write's arrival to its turn"),
+		queued:       gauge("lattice.admission.queued", "By", "Writes that wait at the gate or in the queue"),
+		accepted:     counter("lattice.admission.accepted", "{write}", "Writes given a place in the log; a batch is one"),
+		rejected:     counter("lattice.admission.rejected", "{call}", "Calls refused"),
+		paced:        counter("lattice.admission.paced", "{write}", "Writes drawn out while throttled"),
+		wouldReject:  counter("lattice.admission.would_reject", "{call}", "Calls that passed an advisory limit"),
+		used:         gauge("lattice.admission.usage", "", "Usage of a dimension; an upper bound while writes are being counted"),
+		limit:        gauge("lattice.admission.limit", "", "The limit on a dimension"),
+		paused:       gauge("lattice.admission.paused", "", "1 for a tenant that is paused"),
+		cursors:      gauge("lattice.feed.cursors", "{cursor}", "Cursors that are current, behind, abandoned or past a gap"),
+		cursorLag:    lag("lattice.feed.lag", "How far behind the slowest cursor is, fresh or not"),
+		headroom:     gauge("lattice.disk.headroom", "By", "Free space above the reserve"),
+		reserve:      gauge("lattice.disk.reserve", "By", "The free space at which only deletes pass"),
+		recent:       gauge("lattice.store.recent", "By", "Memory taken by writes that are not yet in tables"),
+		tables:       gauge("lattice.store.tables", "By", "The size of the tables"),
+		debt:         gauge("lattice.store.compaction.debt", "By", "An estimate of what compaction has yet to write"),
+	}
+	var err error
+	in.timeInState, err = m.Float64ObservableCounter("lattice.wal.saturation.time", unit("s"), about("Time spent in each state"))
+	keep(in.timeInState, err)
+	in.registration, err = m.RegisterCallback(in.observe, observed...)
+	return in, errors.Join(append(errs, err)...)
 }
 
 // Close ends the reports.
@@ -71,9 +116,7 @@ func treeAttributes(tree string, more ...attribute.KeyValue) metric.MeasurementO
 
 func (in *instruments) observe(_ context.Context, o metric.Observer) error {
 	r := in.pipeline.Report()
-	if r.Disk.Reserve > 0 {
-		o.ObserveInt64(in.headroom, r.Disk.Free-r.Disk.Reserve)
-	}
+	in.observeStore(o, &r)
 	// An SDK folds series past its limit into one, so those in trouble go first.
 	trees := r.Trees[1:]
 	in.observeRefusals(o, &r.Trees[0])
@@ -85,11 +128,72 @@ func (in *instruments) observe(_ context.Context, o metric.Observer) error {
 		tn := &r.Tenants[i]
 		in.observeQuotas(o, owner{tenant: tn.Name}, &tn.Quotas)
 		in.observeExcesses(o, owner{tenant: tn.Name}, &tn.Strays)
+		if tn.Quotas.Rules.Paused {
+			o.ObserveInt64(in.paused, 1, owner{tenant: tn.Name}.with())
+		}
 	}
 	for i := range trees {
 		in.observeTree(o, &trees[i])
+		in.observeCauses(o, &trees[i], &r.Trees[0].Verdict)
+		in.observeCursors(o, &trees[i])
 	}
 	return nil
+}
+
+// observeStore reports what is no one tree's.
+func (in *instruments) observeStore(o metric.Observer, r *commit.Report) {
+	if r.Disk.Reserve > 0 {
+		o.ObserveInt64(in.headroom, r.Disk.Free-r.Disk.Reserve)
+		o.ObserveInt64(in.reserve, r.Disk.Reserve)
+	}
+	if r.SignalOff {
+		o.ObserveInt64(in.signalOn, 0)
+	} else {
+		o.ObserveInt64(in.signalOn, 1)
+	}
+	for cause := CauseNone + 1; cause < saturation.Causes; cause++ {
+		o.ObserveInt64(in.cause, int64(r.Trees[0].Verdict.Conditions[cause].State), owner{}.with(attribute.String("cause", cause.String())))
+	}
+	b := in.store.Backlog()
+	o.ObserveInt64(in.recent, b.ActiveBytes+b.SealedBytes)
+	o.ObserveInt64(in.tables, b.TableBytes)
+	o.ObserveInt64(in.debt, b.Debt)
+}
+
+// observeCauses leaves out those of the whole store, so that one bad disk is one series.
+func (in *instruments) observeCauses(o metric.Observer, t *commit.TreeReport, shared *saturation.Verdict) {
+	for cause, own := range t.Verdict.Conditions {
+		if own.State > shared.Conditions[cause].State {
+			o.ObserveInt64(in.cause, int64(own.State), treeAttributes(t.Name, attribute.String("cause", Cause(cause).String())))
+		}
+	}
+}
+
+func (in *instruments) observeCursors(o metric.Observer, t *commit.TreeReport) {
+	if len(t.Cursors) == 0 {
+		return
+	}
+	counts := map[string]int64{}
+	for _, c := range t.Cursors {
+		counts[standing(c)]++
+	}
+	for status, n := range counts {
+		o.ObserveInt64(in.cursors, n, treeAttributes(t.Name, attribute.String("status", status)))
+	}
+	o.ObserveFloat64(in.cursorLag, t.Cursors[0].Lag.Seconds(), treeAttributes(t.Name))
+}
+
+// standing returns a cursor's status. One that is behind and not fresh has been abandoned.
+func standing(c feed.Holder) string {
+	switch {
+	case c.Lost:
+		return "gap"
+	case !c.Behind:
+		return "current"
+	case c.Fresh:
+		return "behind"
+	}
+	return "abandoned"
 }
 
 // observeQuotas reports the dimensions that have a limit, and keys and bytes if they are counted.
@@ -127,6 +231,8 @@ func (in *instruments) observeTree(o metric.Observer, t *commit.TreeReport) {
 	tree, text := treeAttributes(t.Name), attribute.String
 	o.ObserveInt64(in.state, int64(t.Verdict.State), tree)
 	o.ObserveFloat64(in.lag, t.Lag.Seconds(), tree)
+	o.ObserveInt64(in.queued, t.QueuedBytes, tree)
+	o.ObserveInt64(in.accepted, t.Accepted, tree)
 	o.ObserveInt64(in.paced, t.Paced, tree)
 	for state, d := range t.TimeIn {
 		if d > 0 {

@@ -2,6 +2,7 @@ package lattice_test
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -67,6 +68,10 @@ func TestInstrumentsFollowAnOutage(t *testing.T) {
 			"lattice.admission.paced{tenant=,tree=events}":                                                                           0,
 			"lattice.admission.queue.wait{tenant=,tree=events}":                                                                      1,
 			"lattice.wal.flush.latency{tenant=,tree=events}":                                                                         1,
+			"lattice.wal.saturation.cause{cause=provider_failures,tenant=,tree=}":                                                    2,
+			"lattice.wal.saturation.enabled{}":                                                                                       1,
+			"lattice.admission.accepted{tenant=,tree=events}":                                                                        2, // with the one that met the fault
+			"lattice.admission.queued{tenant=,tree=events}":                                                                          0,
 			"lattice.wal.drain.lag{tenant=,tree=events}":                                                                             0,
 		} {
 			if value, ok := got[name]; !ok || value != want {
@@ -74,13 +79,18 @@ func TestInstrumentsFollowAnOutage(t *testing.T) {
 			}
 			delete(got, name)
 		}
+		maps.DeleteFunc(got, func(name string, value float64) bool {
+			idle := strings.HasPrefix(name, "lattice.wal.saturation.cause") && strings.HasSuffix(name, "tree=}") && value == 0
+			return idle || strings.HasPrefix(name, "lattice.store.")
+		})
 		wantEqual(s.T, "other series", fmt.Sprint(got), "map[]")
 
 		fault.Heal()
 		must(s.T, s.db.DropTree(s.Context(), "events"))
 		s.pass(5 * time.Second)
 		for name := range gather(s.T, reader) {
-			if strings.HasPrefix(name, "lattice.wal.saturation") {
+			histogram := strings.HasPrefix(name, "lattice.wal.flush.latency") || strings.HasPrefix(name, "lattice.admission.queue.wait")
+			if strings.HasSuffix(name, "tree=events}") && !histogram {
 				s.Errorf("%s outlives its tree", name)
 			}
 		}
