@@ -154,7 +154,7 @@ var notMutators = map[reflect.Type]string{
 	reflect.TypeFor[*lattice.Tenant](): nameMethods + limitMethods + "Backup Pause Paused Resume",
 	reflect.TypeFor[*lattice.Tree](): readMethods + limitMethods + "Compact Page Snapshot State Status Cursor CursorNamed DropCursor NewWriter " +
 		"Options Override ClearOverrides DefaultTTL SetDefaultTTL Counter ORSet Map Register MultiRegister",
-	reflect.TypeFor[*lattice.View[int]]():     readMethods + "Tree SetOp",
+	reflect.TypeFor[*lattice.View[int]]():     readMethods + "SetOp",
 	reflect.TypeFor[*lattice.Counter]():       "State Value",
 	reflect.TypeFor[*lattice.ORSet]():         "State Contains Len Members",
 	reflect.TypeFor[*lattice.Map]():           "State Get Len All",

@@ -29,10 +29,23 @@ func (JSON[V]) Decode(data []byte) (value V, err error) {
 	return value, err
 }
 
+// Viewable is what a [View] needs of a tree. A [Tree] has it, and so has a client's tree.
+type Viewable interface {
+	GetEntry(ctx context.Context, key string) (Entry, error)
+	GetMany(ctx context.Context, keys []string) (map[string][]byte, error)
+	Scan(ctx context.Context, r Range) iter.Seq2[Entry, error]
+	Set(ctx context.Context, key string, value []byte, opts ...WriteOption) error
+	SetMany(ctx context.Context, entries []Entry, opts ...WriteOption) error
+	SetIfVersion(ctx context.Context, key string, value []byte, v Version, opts ...WriteOption) (Version, error)
+	GetOrSet(ctx context.Context, key string, value []byte, opts ...WriteOption) (actual []byte, found bool, err error)
+	BulkLoad(ctx context.Context, entries iter.Seq2[Entry, error]) (loaded int64, err error)
+	BulkAppendChunk(ctx context.Context, load string, offset int64, entries []Entry, opts ...WriteOption) (count int64, err error)
+}
+
 // A View reads and writes a tree's values as one type. It has the methods of [Tree] that
 // carry values, with the same guarantees.
 type View[V any] struct {
-	tree  *Tree
+	tree  Viewable
 	codec Codec[V]
 }
 
@@ -58,15 +71,12 @@ func (e *CodecError) Error() string {
 func (e *CodecError) Unwrap() error { return e.Err }
 
 // NewView returns a view of a tree. With no codec, values are JSON.
-func NewView[V any](tree *Tree, codec Codec[V]) *View[V] {
+func NewView[V any](tree Viewable, codec Codec[V]) *View[V] {
 	if codec == nil {
 		codec = JSON[V]{}
 	}
 	return &View[V]{tree, codec}
 }
-
-// Tree returns the tree, for the calls that carry no value.
-func (v *View[V]) Tree() *Tree { return v.tree }
 
 func (v *View[V]) encode(item Item[V]) (Entry, error) {
 	data, err := v.codec.Encode(item.Value)

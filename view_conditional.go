@@ -2,6 +2,7 @@ package lattice
 
 import (
 	"context"
+	"fmt"
 	"iter"
 )
 
@@ -36,8 +37,10 @@ func (v *View[V]) SetOp(key string, value V) (Op, error) {
 }
 
 // A ViewPredicate is a [Predicate] of a [View]. The value is nil if the key has none. One that
-// cannot be decoded ends the call.
+// cannot be decoded ends the call. Over a client's tree, a call that takes one is [ErrInvalid].
 type ViewPredicate[V any] func(key string, current *V) bool
+
+var errRemotePredicate = fmt.Errorf("%w: a server cannot run a Go predicate; give the client's tree one in CEL", ErrInvalid)
 
 func (v *View[V]) test(p ViewPredicate[V]) test {
 	if p == nil {
@@ -54,25 +57,37 @@ func (v *View[V]) test(p ViewPredicate[V]) test {
 
 // SetManyWhere is [Tree.SetManyWhere].
 func (v *View[V]) SetManyWhere(ctx context.Context, items []Item[V], p ViewPredicate[V], opts ...WriteOption) (written []string, err error) {
+	tree, local := v.tree.(*Tree)
+	if !local {
+		return nil, errRemotePredicate
+	}
 	entries, err := v.encodeAll(items)
 	if err != nil {
 		return nil, err
 	}
-	return v.tree.setWhere(ctx, entries, v.test(p), merged(opts))
+	return tree.setWhere(ctx, entries, v.test(p), merged(opts))
 }
 
 // SetManyAtomicWhere is [Tree.SetManyAtomicWhere].
 func (v *View[V]) SetManyAtomicWhere(ctx context.Context, items []Item[V], p ViewPredicate[V], opts ...WriteOption) error {
+	tree, local := v.tree.(*Tree)
+	if !local {
+		return errRemotePredicate
+	}
 	entries, err := v.encodeAll(items)
 	if err != nil {
 		return err
 	}
-	return v.tree.setAllWhere(ctx, entries, v.test(p), merged(opts))
+	return tree.setAllWhere(ctx, entries, v.test(p), merged(opts))
 }
 
 // DeleteRangeWhere is [Tree.DeleteRangeWhere].
 func (v *View[V]) DeleteRangeWhere(ctx context.Context, r Range, p ViewPredicate[V], opts ...WriteOption) (deleted int64, err error) {
-	return v.tree.deleteWhere(ctx, r, v.test(p), merged(opts))
+	tree, local := v.tree.(*Tree)
+	if !local {
+		return 0, errRemotePredicate
+	}
+	return tree.deleteWhere(ctx, r, v.test(p), merged(opts))
 }
 
 // BulkLoad is [Tree.BulkLoad]. An item that cannot be encoded ends it, after those before.

@@ -31,10 +31,11 @@ func wantCodecError(t *testing.T, err error, key string) {
 
 func TestAViewCarriesValuesTTLsAndVersions(t *testing.T) {
 	t.Parallel()
-	ctx, view := t.Context(), lattice.NewView[int](treeOf(t, open(t, small(newDisk())), "a"), decimal{})
+	tree := treeOf(t, open(t, small(newDisk())), "a")
+	ctx, view := t.Context(), lattice.NewView[int](tree, decimal{})
 	must(t, view.Set(ctx, "a", 1, lattice.TTL(time.Hour)))
 	must(t, view.SetMany(ctx, []lattice.Item[int]{{Key: "b", Value: 2, TTL: time.Hour}, {Key: "c", Value: 3}}))
-	wantValue(t, view.Tree(), "c", "3")
+	wantValue(t, tree, "c", "3")
 	for key, want := range map[string]int{"a": 1, "b": 2} {
 		if item, err := view.GetEntry(ctx, key); err != nil || item.Key != key || item.Value != want || item.TTL == 0 || item.Version.IsZero() {
 			t.Errorf("GetEntry(%q) = %+v, %v", key, item, err)
@@ -91,7 +92,8 @@ func ExampleView() {
 
 func TestAViewsConditionalWritesAndLoads(t *testing.T) {
 	t.Parallel()
-	ctx, view := t.Context(), lattice.NewView[int](treeOf(t, open(t, small(newDisk())), "a"), decimal{})
+	tree := treeOf(t, open(t, small(newDisk())), "a")
+	ctx, view := t.Context(), lattice.NewView[int](tree, decimal{})
 	items := []lattice.Item[int]{{Key: "a", Value: 1}, {Key: "b", Value: 2}, {Key: "c", Value: 3}}
 	loaded, err := view.BulkLoad(ctx, func(yield func(lattice.Item[int], error) bool) { yield(items[0], nil) })
 	wantCount(t, loaded, err, 1)
@@ -105,7 +107,7 @@ func TestAViewsConditionalWritesAndLoads(t *testing.T) {
 	v, err := view.SetIfVersion(ctx, "e", 5, lattice.Version{})
 	must(t, err)
 	op, err := view.SetOp("e", 6)
-	must(t, errors.Join(err, errOf(view.Tree().SetManyAtomic(ctx, []lattice.Op{op.If(v)}))))
+	must(t, errors.Join(err, errOf(tree.SetManyAtomic(ctx, []lattice.Op{op.If(v)}))))
 
 	evenOrNone := func(_ string, n *int) bool { return n == nil || *n%2 == 0 }
 	wantError(t, "SetManyAtomicWhere", view.SetManyAtomicWhere(ctx, items, evenOrNone), lattice.ErrVersionMismatch)
@@ -114,6 +116,6 @@ func TestAViewsConditionalWritesAndLoads(t *testing.T) {
 	}
 	deleted, err := view.DeleteRangeWhere(ctx, lattice.Range{}, evenOrNone)
 	wantCount(t, deleted, err, 3)
-	set(t, view.Tree(), "z", "no number")
+	set(t, tree, "z", "no number")
 	wantCodecError(t, errOf(view.DeleteRangeWhere(ctx, lattice.Range{}, evenOrNone)), "z")
 }

@@ -44,6 +44,23 @@ func TestKeys(t *testing.T) {
 	})
 }
 
+func TestViews(t *testing.T) {
+	both(t, func(s *site, _ store, a tree) {
+		t := s.t
+		ctx, view := t.Context(), lattice.NewView[[]int](a.(lattice.Viewable), nil)
+		is(t, view.Set(ctx, "k", []int{1, 2}), nil)
+		equal(t, must(view.Get(ctx, "k")), []int{1, 2})
+		equal(t, string(must(a.Get(ctx, "k"))), "[1,2]")
+
+		deleted, err := view.DeleteRangeWhere(ctx, all, func(string, *[]int) bool { return true })
+		if _, local := a.(*lattice.Tree); local {
+			equal(t, deleted == 1 && err == nil, true)
+		} else {
+			is(t, err, lattice.ErrInvalid)
+		}
+	})
+}
+
 func TestConcurrentCallsGetTheirOwnAnswers(t *testing.T) {
 	both(t, func(s *site, _ store, a tree) {
 		t := s.t
