@@ -231,6 +231,24 @@ paths:
               schema: {type: object}
         default: {$ref: '#/components/responses/Problem'}
 
+  /v1/backup:
+    get:
+      operationId: backup
+      summary: Download a backup of the store, or of a tenant
+      description: >-
+        If it fails after it has begun, the connection closes with no final chunk. HTTP/1.0 has no
+        chunks, and is refused.
+      parameters:
+        - {name: tenant, in: query, description: By default the token's tenant or the whole store for an admin., schema: {type: string}}
+        - $ref: '#/components/parameters/timeout'
+      responses:
+        '200':
+          description: A file for lattice restore.
+          content:
+            application/octet-stream:
+              schema: {type: string, format: binary}
+        default: {$ref: '#/components/responses/Problem'}
+
   /v1/rpc/{method}:
     parameters:
       - $ref: '#/components/parameters/method'
@@ -329,13 +347,34 @@ paths:
   /:
     get:
       operationId: index
-      summary: Read where to start
+      summary: Read the status page, or where to start
       security: []
       responses:
         '200':
-          description: The main routes.
+          description: The status page if Accept names text/html, and otherwise the main routes.
           content:
+            text/html:
+              schema: {type: string}
             text/plain:
+              schema: {type: string}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /page/{file}:
+    get:
+      operationId: pageFile
+      summary: Read a file of the status page
+      security: []
+      parameters:
+        - {name: file, in: path, required: true, description: A name that the page uses., schema: {type: string}}
+      responses:
+        '200':
+          description: A script, a style sheet or an image.
+          content:
+            text/javascript:
+              schema: {type: string}
+            text/css:
+              schema: {type: string}
+            image/svg+xml:
               schema: {type: string}
         default: {$ref: '#/components/responses/Problem'}
 

@@ -37,9 +37,9 @@ func newWebRigWithTokens(t *testing.T) *webRig {
 
 // webRequests returns each way to ask a route for something of acme's.
 func webRequests(route web.Route) (requests []string, body string) {
-	request := route.Method + " " + strings.NewReplacer("{tree}", "t%2Facme%2Fa", "{key}", "k", "{method}", "GetState").Replace(route.Path)
+	request := route.Method + " " + strings.NewReplacer("{tree}", "t%2Facme%2Fa", "{key}", "k", "{method}", "GetState", "{file}", "main.js").Replace(route.Path)
 	switch {
-	case route.Path == "/v1/trees":
+	case route.Path == "/v1/trees" || route.Path == "/v1/backup":
 		request += "?tenant=acme"
 	case strings.HasSuffix(request, "/GetState"):
 		body = `{"tree":"t/acme/a"}`
@@ -56,7 +56,7 @@ func TestHTTPEveryRouteChecksAuthorisation(t *testing.T) {
 	r := newWebRigWithTokens(t)
 	reader, writer, stranger := r.as(r.newToken("READ", "acme")), r.as(r.newToken("WRITE", "acme")), r.as(r.newToken("WRITE", "other"))
 	for _, route := range web.Routes {
-		public := slices.Contains([]string{"/", "/healthz", "/readyz", "/openapi.yaml"}, route.Path)
+		public := slices.Contains([]string{"/", "/page/{file}", "/healthz", "/readyz", "/openapi.yaml"}, route.Path)
 		admins := route.Path == "/metrics" || route.Path == "/v1/status"
 		writes := route.Method == "PUT" || route.Method == "DELETE" || strings.HasSuffix(route.Path, "/batch")
 		requests, body := webRequests(route)
@@ -116,6 +116,7 @@ func TestHTTPKeepsWebPagesOut(t *testing.T) {
 			"Origin: https://page.example", "Origin: null", "Origin: http://127.0.0.1:1", "Sec-Fetch-Site: cross-site", "Sec-Fetch-Site: same-site",
 		} {
 			r.do(requests[0], body, header).is(403).with("Access-Control-Allow-Origin", "")
+			r.do(requests[0], body, header, "Accept: text/html", "Sec-Fetch-Mode: navigate").is(403)
 		}
 	}
 	for _, header := range []string{"Host: LOCALHOST:80", "Host: [::1]:7421", "Origin: " + r.url, "Sec-Fetch-Site: same-origin", "Sec-Fetch-Site: none"} {

@@ -98,7 +98,9 @@ func TestHTTPExamplesWorkWithCurl(t *testing.T) {
 	for _, e := range examples {
 		script += fmt.Sprintf("%secho '%s'\n", strings.ReplaceAll(e[1], server.DefaultHTTP, r.HTTPAddr()), gap)
 	}
-	out, err := exec.CommandContext(t.Context(), "sh", "-c", script).CombinedOutput()
+	shell := exec.CommandContext(t.Context(), "sh", "-c", script)
+	shell.Dir = t.TempDir()
+	out, err := shell.CombinedOutput()
 	r.ok(err)
 	outputs := strings.Split(string(out), gap)
 	if len(examples) < 10 || len(outputs) != len(examples)+1 {

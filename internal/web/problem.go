@@ -107,7 +107,7 @@ func (c *call) report(err error) {
 	p := problemOf(c.cfg.Service.Explain(c.caller, err), err)
 	if c.started {
 		line, _ := encodeJSON(errorLineJSON{p}) // A problem always can be.
-		_ = c.sendLines(line)                   // There is nobody left to tell.
+		_ = c.sendPart(typeLines, line)         // There is nobody left to tell.
 		return
 	}
 	h := c.w.Header()

@@ -73,11 +73,7 @@ func nextLink(r *pb.PageRequest, rest *pb.Range) string {
 }
 
 func (c *call) scan(r *pb.ScanRequest) error {
-	receive := func(into proto.Message) (release func(), _ error) {
-		proto.Merge(into, r)
-		return func() {}, nil
-	}
-	return c.stream("Scan", receive, func(reply proto.Message) ([]byte, error) {
+	return c.stream("Scan", only(r), func(reply proto.Message) ([]byte, error) {
 		return encodeJSON(wire.Each(reply.(*pb.ScanResponse).Entries, entryOf)...)
 	})
 }

@@ -21,6 +21,7 @@ import (
 // Values of headers, which every reply shares.
 var (
 	typeBytes   = []string{"application/octet-stream"}
+	typeHTML    = []string{"text/html; charset=utf-8"}
 	typeJSON    = []string{"application/json"}
 	typeLines   = []string{"application/jsonl"}
 	typeProblem = []string{"application/problem+json"}
@@ -38,9 +39,15 @@ func (c *call) setState(reply proto.Message) {
 	}
 }
 
-// protect keeps a browser from running or keeping what may be anybody's text.
+const securityPolicy = "Content-Security-Policy"
+
+// protect keeps a browser from running or keeping what may be anybody's text. Only the status page
+// has a policy of its own.
 func protect(h http.Header) {
-	h["X-Content-Type-Options"], h["Content-Security-Policy"], h["Cache-Control"] = noSniff, sandbox, noStore
+	h["X-Content-Type-Options"], h["Cache-Control"] = noSniff, noStore
+	if h[securityPolicy] == nil {
+		h[securityPolicy] = sandbox
+	}
 }
 
 // start sends a reply's status. One with no content has no type.
@@ -71,13 +78,13 @@ func (c *call) send(status int, contentType []string, content []byte) {
 	_, _ = c.w.Write(content) // There is nobody left to tell.
 }
 
-// sendLines sends part of a stream.
-func (c *call) sendLines(lines []byte) error {
+// sendPart sends part of a stream.
+func (c *call) sendPart(contentType []string, part []byte) error {
 	if !c.started {
-		c.start(http.StatusOK, typeLines)
+		c.start(http.StatusOK, contentType)
 	}
 	c.allowWrite()
-	_, err := c.w.Write(lines)
+	_, err := c.w.Write(part)
 	if err == nil {
 		err = c.control.Flush()
 	}
@@ -91,7 +98,7 @@ func (c *call) replyHold() *intake.Hold {
 	return c.cfg.Intake.Hold(intake.Party{Tenant: c.caller.Tenant, Lane: c.tree, Replies: true})
 }
 
-// An encoder returns a reply as JSON, in whole lines.
+// An encoder returns a reply as it is sent. JSON is in whole lines.
 type encoder func(proto.Message) ([]byte, error)
 
 // render encodes a reply, and counts both forms in a hold. The reply is in memory already, so only

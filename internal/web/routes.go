@@ -24,6 +24,7 @@ const (
 	keysPath = treePath + "/keys"
 	keyPath  = keysPath + "/{key}"
 	rpcPath  = "/v1/rpc/{method}"
+	filePath = "/page/{file}"
 )
 
 // Routes is all that is served.
@@ -42,6 +43,7 @@ var Routes = []Route{
 	{http.MethodGet, treePath + "/state", token.Read, getState},
 	{http.MethodGet, "/v1/trees", token.Read, listTrees},
 	{http.MethodGet, "/v1/status", token.Admin, getStatus},
+	{http.MethodGet, "/v1/backup", token.Read, getBackup},
 	{http.MethodPost, rpcPath, token.Read, callByName},
 
 	{http.MethodGet, "/metrics", token.Admin, metrics},
@@ -51,10 +53,11 @@ var Routes = []Route{
 	{http.MethodHead, "/readyz", 0, readyz},
 	{http.MethodGet, "/openapi.yaml", 0, openAPI},
 	{http.MethodGet, "/", 0, index},
+	{http.MethodGet, filePath, 0, pageFile},
 }
 
 // A target is what a request's path names.
-type target struct{ path, tree, key, method string }
+type target struct{ path, tree, key, method, file string }
 
 // targetOf stands in for http.ServeMux, which would clean a key's slashes and dots.
 func targetOf(u *url.URL) target {
@@ -62,6 +65,9 @@ func targetOf(u *url.URL) target {
 	raw := cmp.Or(u.RawPath, u.EscapedPath())
 	if method, ok := strings.CutPrefix(raw, "/v1/rpc/"); ok {
 		return target{path: rpcPath, method: method}
+	}
+	if file, ok := strings.CutPrefix(raw, "/page/"); ok {
+		return target{path: filePath, file: file}
 	}
 	rest, ok := strings.CutPrefix(raw, "/v1/trees/")
 	if !ok {

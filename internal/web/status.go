@@ -75,16 +75,6 @@ func readyz(c *call) error {
 
 func openAPI(c *call) error { return c.sendFixed(typeYAML, api.OpenAPI) }
 
-func index(c *call) error {
-	return c.sendFixed(typeText, `Lattice, a sorted durable key-value store.
-
-PUT, GET, DELETE /v1/trees/TREE/keys/KEY   the body is the value
-GET /v1/trees/TREE/keys?prefix=            a page of entries
-GET /v1/status                             pressure, and its causes
-GET /openapi.yaml                          every route
-`)
-}
-
 func (c *call) sendFixed(contentType []string, text string) error {
 	err := c.understood()
 	if err == nil {

@@ -17,23 +17,38 @@ import (
 // A receiver is the Recv of a service.Stream.
 type receiver func(into proto.Message) (release func(), _ error)
 
-// A stream is a service.Stream whose replies are JSON Lines.
-type stream struct {
-	call    *call
-	method  string
-	receive receiver
-	encode  encoder
+// only gives a call its one request.
+func only(request proto.Message) receiver {
+	return func(into proto.Message) (release func(), _ error) {
+		proto.Merge(into, request)
+		return func() {}, nil
+	}
 }
 
-// stream makes a streaming call. Its status waits for the first reply, so an early failure has its own.
+// A stream is a service.Stream whose replies are the parts of a body.
+type stream struct {
+	call        *call
+	method      string
+	contentType []string
+	receive     receiver
+	encode      encoder
+}
+
+// stream makes a streaming call whose replies are JSON Lines.
 func (c *call) stream(method string, receive receiver, encode encoder) error {
+	return stream{c, method, typeLines, receive, encode}.serve()
+}
+
+// serve makes the call. Its status waits for the first reply, so an early failure has its own.
+func (s stream) serve() error {
+	c := s.call
 	if err := c.understood(); err != nil {
 		return err
 	}
-	if err := service.Methods[method].Serve(c.ctx, c.caller, stream{c, method, receive, encode}); err != nil || c.started {
+	if err := service.Methods[s.method].Serve(c.ctx, c.caller, s); err != nil || c.started {
 		return err
 	}
-	return c.sendLines(nil)
+	return c.sendPart(s.contentType, nil)
 }
 
 func (s stream) Recv(into proto.Message) (release func(), _ error) { return s.receive(into) }
@@ -42,14 +57,14 @@ func (s stream) Send(reply proto.Message) error {
 	c := s.call
 	hold := c.replyHold()
 	defer hold.Release()
-	lines, err := c.render(hold, s.method, reply, s.encode)
+	part, err := c.render(hold, s.method, reply, s.encode)
 	if err != nil {
 		return err
 	}
 	if !c.started {
 		c.setState(reply)
 	}
-	return c.sendLines(lines)
+	return c.sendPart(s.contentType, part)
 }
 
 // requestLines is a body with a request on each line. They wait for room, and may be far apart.
