@@ -1,9 +1,10 @@
 // Package demo floods one tree of a scratch store beside a quiet one, and
-// prints what happens. Only the disk's speed is staged: the store is real, and
-// every figure is measured.
+// prints what happens while it serves the status page. Only the disk's speed is
+// staged: the store is real, and every figure is measured.
 package demo
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/lattice-kv/lattice"
 	"github.com/lattice-kv/lattice/latticetest"
+	"github.com/lattice-kv/lattice/server"
 )
 
 const (
@@ -28,6 +30,9 @@ const (
 	// so that the run shows where memory levels off.
 	memoryBudget = 32 << 20
 )
+
+// AnyPort is a port of loopback that is free.
+const AnyPort = "127.0.0.1:0"
 
 // phase is a stretch of the run with one load on the busy tree.
 type phase struct {
@@ -46,6 +51,10 @@ var (
 type Options struct {
 	Duration time.Duration
 	Colour   bool
+	// HTTP is the loopback address of the status page. The default is a port that is free.
+	HTTP string
+	// Repeat plays it again and again, until the context ends.
+	Repeat bool
 }
 
 // Run plays the demo to out. It removes its store however it ends.
@@ -54,43 +63,64 @@ func Run(ctx context.Context, out io.Writer, opts Options) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(runIn(ctx, dir, &screen{out: out, colour: opts.Colour}, opts.Duration), os.RemoveAll(dir))
+	return errors.Join(runIn(ctx, dir, &screen{out: out, colour: opts.Colour}, opts), os.RemoveAll(dir))
 }
 
-func runIn(ctx context.Context, dir string, s *screen, duration time.Duration) (err error) {
+func runIn(ctx context.Context, dir string, s *screen, opts Options) (err error) {
 	disk := latticetest.NewDisk(vfs.Default)
-	db, err := lattice.Open(dir, &lattice.Options{FS: disk, MemoryBudget: memoryBudget})
+	served, err := server.Start(server.Config{
+		Dir: dir, GRPC: AnyPort, HTTP: cmp.Or(opts.HTTP, AnyPort),
+		Store: lattice.Options{FS: disk, MemoryBudget: memoryBudget},
+	})
 	if err != nil {
 		return err
 	}
 	defer func() {
 		disk.SetBandwidth(0) // nobody needs to watch a slow Close
-		err = errors.Join(err, db.Close())
+		err = errors.Join(err, served.Shutdown())
 	}()
-	busy, err := db.Tree("busy")
+	busy, err := served.DB().Tree("busy")
 	if err != nil {
 		return err
 	}
-	quiet, err := db.Tree("quiet")
+	quiet, err := served.DB().Tree("quiet")
 	if err != nil {
 		return err
 	}
 
 	disk.SetBandwidth(diskRate)
-	r := &run{screen: s, busy: &busyWriter{tree: busy}, quiet: &quietWriter{tree: quiet}}
-	s.intro()
-	if err := r.play(ctx, duration); err != nil {
-		return err
-	}
-	result := r.result()
-	for _, err := range busy.Scan(ctx, lattice.Range{}) {
-		if err != nil {
+	s.intro(served.HTTPAddr(), served.GRPCAddr())
+	for {
+		r := &run{screen: s, busy: &busyWriter{tree: busy}, quiet: &quietWriter{tree: quiet}}
+		err := r.show(ctx, opts.Duration)
+		if !opts.Repeat {
 			return err
 		}
-		result.storedKeys++
+		if err == nil {
+			err = empty(ctx, busy)
+		}
+		if ctx.Err() != nil {
+			return s.err // That is the only way for it to end.
+		} else if err != nil {
+			return err
+		}
 	}
-	s.summary(result)
-	return s.err
+}
+
+// empty gives the next run the same start, and keeps the store from growing.
+func empty(ctx context.Context, tree *lattice.Tree) error {
+	for {
+		err := tree.DeleteRange(ctx, lattice.Range{})
+		pause, retry := lattice.RetryAfter(err)
+		if !retry {
+			return err
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
 }
 
 // run is one playing of the phases.
@@ -104,6 +134,23 @@ type run struct {
 	intervals []interval
 	floodEnd  time.Time
 	healthyAt time.Time // since when the busy tree has read Healthy; zero if it does not
+}
+
+// show prints a table of the phases, and then its summary.
+func (r *run) show(ctx context.Context, duration time.Duration) error {
+	r.screen.heading()
+	if err := r.play(ctx, duration); err != nil {
+		return err
+	}
+	result := r.result()
+	for _, err := range r.busy.tree.Scan(ctx, lattice.Range{}) {
+		if err != nil {
+			return err
+		}
+		result.storedKeys++
+	}
+	r.screen.summary(result)
+	return r.screen.err
 }
 
 // play returns once every call that it started has.

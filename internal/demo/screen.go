@@ -44,7 +44,7 @@ func (s *screen) paint(st style, text string) string {
 	return "\x1b[" + string(st) + "m" + text + "\x1b[0m"
 }
 
-func (s *screen) intro() {
+func (s *screen) intro(http, grpc string) {
 	s.println(s.paint(bold, "Lattice under overload") +
 		fmt.Sprintf(": every write synced, a disk held to %.0f MB/s, a memory budget of %d MiB.",
 			diskRate/1e6, memoryBudget>>20))
@@ -52,6 +52,11 @@ func (s *screen) intro() {
 	s.item("busy", fmt.Sprintf("gets %d-key batches, with %.0f s deadlines, from a producer that never slows down",
 		batchKeys, deadline.Seconds()))
 	s.item("quiet", fmt.Sprintf("shares the store and the disk, and gets %d small writes a second", quietRate))
+	s.item("page", "http://"+http+"/")
+	s.item("commands", "lattice status --addr "+grpc)
+}
+
+func (s *screen) heading() {
 	s.println("")
 	s.println(s.paint(dim, "                ────────────────── busy tree, MB/s ──────────────────  ─── quiet tree, ms ──"))
 	s.println(s.paint(bold, " time phase     state     offered accepted refused  ") +
