@@ -59,6 +59,15 @@ var tasks = map[task]func(*child) error{
 	taskBulk:           withStore(bulkLoad(100, 1)),
 	taskBulkThird:      withStore(bulkLoad(100, 3)),
 	taskBulkKiB:        withStore(bulkLoad(kib, kibShare)),
+
+	taskWriteCSV:   writeCSV,
+	taskImport:     measureImport,
+	taskSettle:     withStore(settleImported),
+	taskCopy:       copyToBadger,
+	taskExport:     measureExport,
+	taskBackup:     measureBackup,
+	taskRestore:    measureRestore,
+	taskLiveBackup: withStore(measureLiveBackup),
 }
 
 // child is the process that carries out one job.

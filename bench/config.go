@@ -29,6 +29,9 @@ type scale struct {
 	Overload  time.Duration // each overload case
 	Relapse   time.Duration // how long a tree is watched once it is Healthy again
 	Crowd     time.Duration // each phase of writing to all the tenants
+	Watch     time.Duration // each phase of watching a writer beside a backup
+	Poll      time.Duration // from one poll of a status page to the next
+	Polls     int           // under load
 
 	MaxLoadBytes int64 // a sustained load stops here, to bound the disk used
 	PreloadBytes int64 // the store under the mixed work
@@ -40,6 +43,7 @@ type scale struct {
 	Tenants      int64 // active at once
 	SpreadKeys   int64 // under the conditional writes and small batches, and in the large set
 	BulkKeys     int64 // of a bulk load with small values
+	TransferRows int64 // of the largest file that is imported
 }
 
 var (
@@ -47,14 +51,16 @@ var (
 		Rounds: 3, Set: 2 * time.Second, Load: time.Minute, BriefLoad: 10 * time.Second,
 		Read: time.Second, Mixed: 3 * time.Second, Quiet: time.Second, Settle: 30 * time.Second,
 		Overload: time.Minute, Relapse: 2 * time.Second, Crowd: 10 * time.Second,
+		Watch: 5 * time.Second, Poll: time.Second, Polls: 16,
 		MaxLoadBytes: 25e9, PreloadBytes: 64 * mib, ReadBytes: 1024 * mib, LargeKeys: 20e6, ReopenKeys: 4e6,
-		CappedKeys: 1e6, CountedKeys: 10e6, Tenants: 10e3, SpreadKeys: 100e3, BulkKeys: 10e6,
+		CappedKeys: 1e6, CountedKeys: 10e6, Tenants: 10e3, SpreadKeys: 100e3, BulkKeys: 10e6, TransferRows: 10e6,
 	}
 	quickScale = scale{
 		Rounds: 1, Set: blink, Load: blink, BriefLoad: blink, Read: blink, Mixed: blink, Quiet: blink, Settle: blink,
 		Overload: 5 * blink, Relapse: blink, Crowd: blink,
+		Watch: blink, Poll: blink, Polls: 4,
 		MaxLoadBytes: 16 * mib, PreloadBytes: mib, ReadBytes: 4 * mib, LargeKeys: 50e3, ReopenKeys: 50e3,
-		CappedKeys: 6400, CountedKeys: 50e3, Tenants: 200, SpreadKeys: 1000, BulkKeys: 40e3,
+		CappedKeys: 6400, CountedKeys: 50e3, Tenants: 200, SpreadKeys: 1000, BulkKeys: 40e3, TransferRows: 10e3,
 	}
 )
 
@@ -69,6 +75,8 @@ type config struct {
 	quotaRows     []probeRow
 	modelRows     []probeRow
 	serverRows    []probeRow
+	transferRows  []probeRow
+	skipped       []string // what was chosen and cannot be run, and why
 	chart         string
 	dir           string
 	profileDir    string
@@ -78,21 +86,21 @@ type config struct {
 func parseFlags(args []string) (config, error) {
 	var cfg config
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
-	work := choose(flags, "work", []string{workSet, workLoad, workRead, workMixed, workLarge, workOpen, workOverload, workQuota, workModel, workServer})
-	engines := choose(flags, "engines", append(engineNames, etcdName, valkeyName))
+	work := choose(flags, "work", []string{workSet, workLoad, workRead, workMixed, workLarge, workOpen, workOverload, workQuota, workModel, workServer, workTransfer})
+	engines := choose(flags, "engines", append(engineNames, etcdName, valkeyName, sqliteName))
 	keys := choose(flags, "keys", []string{randomKeys, textKeys})
 	values := choose(flags, "values", []string{"100B", "1KiB", "64KiB"})
 	valueBytes := map[string]int{"100B": 100, "1KiB": kib, "64KiB": 64 * kib}
 	disks := chooseFrom(flags, "disks", diskModels, func(m diskModel) string { return m.Name })
 	loads := chooseFrom(flags, "loads", []float64{lightLoad, 1, 2, heavyLoad}, func(x float64) string { return fmt.Sprint(x) })
-	rows := chooseFrom(flags, "rows", slices.Concat(quotaRows(), modelRows(), serverRows()), func(r probeRow) string { return r.name })
-	flags.Lookup("rows").Usage += " in the quota, model and server work"
+	rows := chooseFrom(flags, "rows", slices.Concat(quotaRows(), modelRows(), serverRows(), transferRows()), func(r probeRow) string { return r.name })
+	flags.Lookup("rows").Usage += " in the quota, model, server and transfer work"
 	overload := flags.Duration("overload-time", 0, fmt.Sprintf("length of each overload case (default %v)", fullScale.Overload))
 	load := flags.Duration("load", 0, fmt.Sprintf("length of the sustained load (default %v)", fullScale.Load))
 	phase := flags.Duration("time", 0, fmt.Sprintf("length of each Set, read and mixed phase (default %v, %v, %v)",
 		fullScale.Set, fullScale.Read, fullScale.Mixed))
 	settle := flags.Duration("settle", 0, fmt.Sprintf("longest wait for compactions to end (default %v)", fullScale.Settle))
-	rounds := flags.Int("rounds", 0, fmt.Sprintf("runs of each Set, mixed, quota and model case, of which the median counts (default %d)", fullScale.Rounds))
+	rounds := flags.Int("rounds", 0, fmt.Sprintf("runs of each Set, mixed, quota, model, server and transfer case, of which the median counts (default %d)", fullScale.Rounds))
 	quick := flags.Bool("quick", false, "make everything tiny, to check that the benchmark works")
 	flags.StringVar(&cfg.dir, "dir", os.TempDir(), "make the stores under this `directory`; it should be on a real disk")
 	flags.StringVar(&cfg.profileDir, "cpuprofile", "", "write a CPU profile of each phase to this `directory`")
@@ -117,6 +125,9 @@ func parseFlags(args []string) (config, error) {
 		if cfg.serverRows = nil; len(cfg.work) == 1 && cfg.work[0] == workServer {
 			return config{}, errors.New("-work server needs go run -tags server")
 		}
+	}
+	if slices.Contains(cfg.work, workTransfer) {
+		cfg.chooseTransfers(among(rows(), transferRows()))
 	}
 	for _, k := range keys.chosen {
 		for _, v := range values.chosen {

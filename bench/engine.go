@@ -15,6 +15,7 @@ const (
 	boltName          = "bbolt"
 	etcdName          = "etcd"
 	valkeyName        = "valkey"
+	sqliteName        = "sqlite3"
 	bareSyncName      = "write+fdatasync" // not an engine: the disk's own rate
 )
 

@@ -10,14 +10,18 @@ import (
 
 type badgerEngine struct{ db *badger.DB }
 
-// openBadger leaves out the cost of detecting conflicts unless the writes read.
-func openBadger(dir string, writesRead bool) (badgerEngine, error) {
-	db, err := badger.Open(badger.DefaultOptions(dir).
+func badgerOptions(dir string) badger.Options {
+	return badger.DefaultOptions(dir).
 		WithSyncWrites(true).
-		WithDetectConflicts(writesRead).
+		WithDetectConflicts(false).
 		WithValueThreshold(4 * kib). // large values go to the value log
 		WithMetricsEnabled(false).
-		WithLoggingLevel(badger.ERROR))
+		WithLoggingLevel(badger.ERROR)
+}
+
+// openBadger leaves out the cost of detecting conflicts unless the writes read.
+func openBadger(dir string, writesRead bool) (badgerEngine, error) {
+	db, err := badger.Open(badgerOptions(dir).WithDetectConflicts(writesRead))
 	return badgerEngine{db}, err
 }
 

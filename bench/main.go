@@ -9,6 +9,8 @@
 //	go run . -work quota -rows cap-new-set,held-64 -rounds 1 -cpuprofile profiles
 //	go run . -work model -rows cas-hot,transfer-spread,bulk -rounds 1
 //	go run -tags server . -work server   # needs valkey-server on the PATH
+//	go run -tags server . -work transfer -rounds 1   # needs sqlite3; only the page rows need the tag
+//	go run . -work transfer -rows backup-1m,restore-1m -rounds 1 -cpuprofile profiles
 package main
 
 import (
@@ -41,12 +43,20 @@ func runParent(args []string) error {
 	if err != nil {
 		return err
 	}
+	for _, why := range cfg.skipped {
+		fmt.Fprintln(os.Stderr, "bench:", why)
+	}
 	cases := plan(cfg)
 	if len(cases) == 0 {
 		return errors.New("none of the chosen -work has the chosen -engines and -rows")
 	}
 	ctx, stop := interruptible()
 	defer stop()
+	remove, err := supplyProgram(ctx, cases)
+	if err != nil {
+		return err
+	}
+	defer remove()
 
 	var results results
 	var failures []error
@@ -62,7 +72,9 @@ func runParent(args []string) error {
 		}
 		if err != nil {
 			failures = append(failures, err)
-			results.probes.fail(c[0])
+			for _, j := range c {
+				results.probes.fail(j)
+			}
 		}
 	}
 	return errors.Join(append(failures, results.publish(cfg))...)
@@ -108,6 +120,9 @@ func (r *results) publish(cfg config) error {
 	}
 	if r.probes.has(cfg.serverRows) {
 		fmt.Print(r.probes.markdown(cfg.serverRows), serverLegend(cfg.scale))
+	}
+	if r.probes.has(cfg.transferRows) {
+		fmt.Print(r.probes.markdown(cfg.transferRows), transferLegend(cfg.scale))
 	}
 	if cfg.chart == "" {
 		return nil

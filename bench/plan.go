@@ -18,6 +18,7 @@ const (
 	workQuota    = "quota"
 	workModel    = "model"
 	workServer   = "server"
+	workTransfer = "transfer"
 )
 
 // task names what one child process does.
@@ -72,6 +73,16 @@ const (
 	taskRemoteGet   task = "remote-get"
 	taskRemoteBatch task = "remote-batch"
 	taskRemoteFlood task = "remote-flood"
+
+	taskWriteCSV   task = "write-csv"
+	taskImport     task = "import"
+	taskSettle     task = "settle"
+	taskCopy       task = "copy"
+	taskExport     task = "export"
+	taskBackup     task = "backup"
+	taskRestore    task = "restore"
+	taskLiveBackup task = "live-backup"
+	taskStatusPage task = "status-page"
 )
 
 // job is everything a child process is told.
@@ -89,10 +100,12 @@ type job struct {
 	Load     float64 // as a multiple of Capacity; zero in a closed loop
 	Capacity float64 // calls per second, as an earlier case measured it
 
-	// Only in the quota, model and server cases.
+	// Only in the quota, model, server and transfer cases.
 	Setup setup
 	// Serves is the task that a server is for.
 	Serves task
+	// Program is the path of the lattice program, if the task runs it.
+	Program string
 }
 
 func (j job) isOverload() bool { return j.Disk != diskModel{} }
@@ -177,6 +190,8 @@ func plan(cfg config) []benchCase {
 			cases = append(cases, planProbes(cfg, cfg.modelRows)...)
 		case workServer:
 			cases = append(cases, planProbes(cfg, cfg.serverRows)...)
+		case workTransfer:
+			cases = append(cases, planTransfers(cfg)...)
 		}
 	}
 	return cases
@@ -209,10 +224,8 @@ func planOverload(cfg config, engines []string) (cases []benchCase) {
 	return cases
 }
 
-// planProbes runs each probe that the chosen rows need once in a round, however
-// many rows share it. Those of one task are next to each other.
-func planProbes(cfg config, rows []probeRow) (cases []benchCase) {
-	var probes []probe
+// probesOf returns those that some rows need of the chosen engines, each once.
+func probesOf(cfg config, rows []probeRow) (probes []probe) {
 	for _, r := range rows {
 		for _, source := range r.sources() {
 			if !slices.Contains(probes, source.probe) && slices.Contains(cfg.engines, source.engine) {
@@ -220,14 +233,25 @@ func planProbes(cfg config, rows []probeRow) (cases []benchCase) {
 			}
 		}
 	}
+	return probes
+}
+
+func (p probe) job(cfg config) job {
+	return job{
+		Task: p.task, Engine: p.engine, Setup: p.setup, Shape: smallEntries, Callers: batchCallers,
+		Scale: cfg.scale, ProfileDir: cfg.profileDir,
+	}
+}
+
+// planProbes runs each probe that the chosen rows need once in a round, however
+// many rows share it. Those of one task are next to each other.
+func planProbes(cfg config, rows []probeRow) (cases []benchCase) {
+	probes := probesOf(cfg, rows)
 	slices.SortStableFunc(probes, func(a, b probe) int { return cmp.Compare(a.task, b.task) })
 	for round := range cfg.scale.Rounds {
 		for _, p := range probes {
 			if round == 0 || p.task != taskStall && p.task != taskTenants && p.task != taskRemoteFlood { // those are long
-				cases = append(cases, benchCase{{
-					Task: p.task, Engine: p.engine, Setup: p.setup, Shape: smallEntries, Callers: batchCallers,
-					Scale: cfg.scale, ProfileDir: cfg.profileDir,
-				}})
+				cases = append(cases, benchCase{p.job(cfg)})
 			}
 		}
 	}

@@ -2,7 +2,7 @@ package main
 
 import "slices"
 
-// A probe is one child process of the quota or the model work.
+// A probe is one child process of the quota, model, server or transfer work.
 type probe struct {
 	task   task
 	engine string

@@ -82,11 +82,15 @@ func fetch(method, address string, body []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	return send(request)
+}
+
+func send(request *http.Request) ([]byte, error) {
 	reply, err := httpClient.Do(request)
 	if err != nil {
 		return nil, err
 	}
-	body, err = io.ReadAll(reply.Body)
+	body, err := io.ReadAll(reply.Body)
 	if err = errors.Join(err, reply.Body.Close()); err == nil && reply.StatusCode/100 != 2 {
 		err = fmt.Errorf("%s: %s", reply.Status, body)
 	}

@@ -22,6 +22,7 @@ func init() {
 	tasks[taskRemoteGet] = connected(measureRemoteGet)
 	tasks[taskRemoteBatch] = connected(measureRemoteBatch)
 	tasks[taskRemoteFlood] = measureRemoteFlood
+	tasks[taskStatusPage] = measureStatusPage
 }
 
 func (c *child) withServer(disk diskModel, use func(*remote) error) error {
