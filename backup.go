@@ -19,7 +19,7 @@ import (
 func (db *DB) Backup(ctx context.Context, w io.Writer) error { return db.backup(ctx, w) }
 
 // Backup is like [DB.Backup], and has this tenant alone. It costs one op for each page, and waits
-// for the tenant's rate unless that is zero.
+// for the tenant's rate unless that is zero. It fails with [ErrNotFound] if the tenant does not exist.
 func (tn *Tenant) Backup(ctx context.Context, w io.Writer) error { return tn.backup(ctx, w) }
 
 func (n *namespace) backup(ctx context.Context, w io.Writer) error {

@@ -163,7 +163,7 @@ func (c *Cursor) read(ctx context.Context, follow bool) iter.Seq2[Batch, error] 
 			})
 		}
 		if errors.Is(err, ErrCursorGap) {
-			err = fmt.Errorf("%w: cursor %q of tree %q fell further behind than the log is kept, or its alias was swapped; Reset it, and scan the tree", err, c.name, c.tree.Name())
+			err = fmt.Errorf("%w: cursor %q of tree %q fell further behind than the log is kept, was behind in a backup, or had its alias swapped; Reset it, and scan the tree", err, c.name, c.tree.Name())
 		}
 		if err != nil {
 			yield(Batch{}, err)

@@ -1,8 +1,10 @@
 package lattice
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"io/fs"
 	"math/rand/v2"
@@ -27,6 +29,7 @@ const (
 	// Every version's FORMAT file begins with this line.
 	formatHeader = "lattice format %d\n"
 	formatOrigin = "origin %016x\n"
+	formatSum    = "checksum %08x\n"
 )
 
 var storeDirs = []string{"log", "tables", "scratch"}
@@ -96,8 +99,12 @@ func (d *directory) writeFormat(disk vfs.FS, name string) error {
 		return err
 	}
 	d.origin = rand.Uint64() | 1
-	text := fmt.Appendf(nil, formatHeader+formatOrigin, formatVersion, d.origin)
-	return durable.Install(disk, disk.PathJoin(d.path, formatTemp), disk.PathJoin(d.path, name), text)
+	return durable.Install(disk, disk.PathJoin(d.path, formatTemp), disk.PathJoin(d.path, name), formatText(d.origin))
+}
+
+func formatText(origin uint64) []byte {
+	text := fmt.Appendf(nil, formatHeader+formatOrigin, formatVersion, origin)
+	return fmt.Appendf(text, formatSum, crc32.Checksum(text, crc32.MakeTable(crc32.Castagnoli)))
 }
 
 // readFormat returns the origin of the store in dir. An error that matches
@@ -134,8 +141,8 @@ func readFormat(disk vfs.FS, dir string) (origin uint64, err error) {
 	if version > formatVersion {
 		return 0, fmt.Errorf("%w: %s says %d, and this version of Lattice reads up to %d", fault.ErrNewerFormat, path, version, formatVersion)
 	}
-	if err != nil || string(text) != fmt.Sprintf(formatHeader+formatOrigin, formatVersion, origin) {
-		return 0, fmt.Errorf("%w: %s is not a Lattice format file", fault.ErrCorrupt, path)
+	if err != nil || !bytes.Equal(text, formatText(origin)) {
+		return 0, fmt.Errorf("%w: %s is damaged, or is not a Lattice format file", fault.ErrCorrupt, path)
 	}
 	return origin, nil
 }

@@ -19,7 +19,8 @@ import (
 
 // Restore makes a new store in dir from a backup, ready for [Open]. It fails as [VerifyBackup] does,
 // and with [io/fs.ErrExist] unless dir is missing or empty. After an error it removes what it made.
-// After a crash, Open refuses the directory, and Restore starts again in it.
+// After a crash, Open refuses the directory, and Restore starts again in it. The context is not
+// looked at while r blocks.
 //
 // The store is a new origin. Each entry keeps the Clock of its [Version], but no version or
 // [Batch] that came from the source is accepted. A cursor that had batches to read gets
@@ -104,7 +105,7 @@ func buildDirectory(disk vfs.FS, dir string, fill func(path string) error) (err 
 		}
 		return errors.Join(err, left, d.lock.Close(), disk.Remove(disk.PathJoin(d.path, lockFile)))
 	}
-	return errors.Join(durable.SyncDir(disk, d.path), d.lock.Close())
+	return d.lock.Close()
 }
 
 // missingDirs returns those that MkdirAll would make, the deepest first.
@@ -128,7 +129,14 @@ func (d *directory) build(disk vfs.FS, fill func(path string) error) error {
 	if err := fill(d.path); err != nil {
 		return err
 	}
-	return disk.Rename(disk.PathJoin(d.path, restoringFile), disk.PathJoin(d.path, formatFile))
+	restoring, format := disk.PathJoin(d.path, restoringFile), disk.PathJoin(d.path, formatFile)
+	if err := disk.Rename(restoring, format); err != nil {
+		return err
+	}
+	if err := durable.SyncDir(disk, d.path); err != nil {
+		return errors.Join(err, disk.Rename(format, restoring))
+	}
+	return nil
 }
 
 // clear durably removes what a restore has made, apart from the file that says whose that is.

@@ -40,6 +40,9 @@ type taking struct {
 
 // Take writes a backup. It holds no lock while it waits for w.
 func Take(from Source, w io.Writer) (err error) {
+	if err := commit.RequireTenantIn(from.Snapshot, from.Tenant); err != nil {
+		return err
+	}
 	t := &taking{Source: from, paid: from.PageEntries}
 	if t.out, err = newWriter(w, from.Header); err != nil {
 		return err
