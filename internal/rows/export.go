@@ -7,6 +7,8 @@ import (
 	"iter"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/lattice-kv/lattice"
 	"github.com/lattice-kv/lattice/internal/entryjson"
 )
@@ -21,60 +23,50 @@ const (
 	exportVersion = 1
 )
 
-// exportBytes is the size from which lines are written.
-const exportBytes = 512 << 10
+// exportBytes is about how much is written at a time.
+const exportBytes = 256 << 10
 
 // WriteExport writes the entries that a tree had at some moment, and returns how many there were.
-// It encodes some while those before are being written. After an error the export has no last line.
+// It reads some while those before are being written. After an error the export has no last line.
 func WriteExport(w io.Writer, tree string, at time.Time, entries iter.Seq2[lattice.Entry, error]) (count int64, _ error) {
-	out := newWriteBehind(w)
 	lines, _ := entryjson.AppendString(fmt.Appendf(nil, `{%q:%d,"tree":`, exportMark, exportVersion), tree)
-	lines = fmt.Appendf(lines, `,"at":%q}`+"\n", at.UTC().Format(time.RFC3339Nano))
+	if _, err := fmt.Fprintf(w, `%s,"at":%q}`+"\n", lines, at.UTC().Format(time.RFC3339Nano)); err != nil {
+		return 0, err
+	}
+	var (
+		writer           errgroup.Group
+		filling, writing []lattice.Entry
+		size             int
+	)
+	flush := func() error {
+		if err := writer.Wait(); err != nil {
+			return err
+		}
+		filling, writing, size = writing[:0], filling, 0
+		writer.Go(func() error {
+			out := lines[:0]
+			for i := range writing {
+				out = append(entryjson.Append(out, &writing[i], at), '\n')
+			}
+			clear(writing) // A large value must not outlast its turn.
+			lines = out
+			_, err := w.Write(out)
+			return err
+		})
+		return nil
+	}
 	for e, err := range entries {
-		if err == nil && len(lines) >= exportBytes {
-			lines, err = out.swap(lines)
+		if err == nil && size >= exportBytes {
+			err = flush()
 		}
 		if err != nil {
-			return count, cmp.Or(err, out.finish(lines))
+			return count, cmp.Or(err, writer.Wait())
 		}
-		lines = append(entryjson.Append(lines, &e, at), '\n')
-		count++
+		filling, size, count = append(filling, e), size+len(e.Key)+len(e.Value)+len(`{"key":"","value":""}`), count+1
 	}
-	return count, out.finish(fmt.Appendf(lines, `{"%s_end":true,"entries":%d}`+"\n", exportMark, count))
-}
-
-// A writeBehind writes one buffer while its caller fills another.
-type writeBehind struct {
-	w    io.Writer
-	done chan written // has a value unless a write is under way
-}
-
-type written struct {
-	buffer []byte
-	err    error
-}
-
-func newWriteBehind(w io.Writer) writeBehind {
-	b := writeBehind{w, make(chan written, 1)}
-	b.done <- written{}
-	return b
-}
-
-// swap starts to write a buffer, and returns an empty one. After an error nothing more is written.
-func (b writeBehind) swap(full []byte) ([]byte, error) {
-	last := <-b.done
-	go func() {
-		err := last.err
-		if err == nil {
-			_, err = b.w.Write(full)
-		}
-		b.done <- written{full, err}
-	}()
-	return last.buffer[:0], last.err
-}
-
-// finish writes the last buffer, and returns the first error.
-func (b writeBehind) finish(last []byte) error {
-	_, _ = b.swap(last) // Its error is passed on.
-	return (<-b.done).err
+	if err := cmp.Or(flush(), writer.Wait()); err != nil {
+		return count, err
+	}
+	_, err := fmt.Fprintf(w, `{"%s_end":true,"entries":%d}`+"\n", exportMark, count)
+	return count, err
 }

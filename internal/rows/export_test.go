@@ -2,6 +2,7 @@ package rows
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"iter"
@@ -109,9 +110,12 @@ func TestAFailedExportSaysSo(t *testing.T) {
 	if got := transcript(&out, exportOptions); got[len(got)-1] != "stop "+errCutShort.Error() {
 		t.Errorf("what it wrote ends with %.99q", got[len(got)-1])
 	}
-	for _, entries := range [][]lattice.Entry{nil, entries} {
+	for _, room := range []int64{0, exportBytes} {
 		r, w := io.Pipe()
-		r.CloseWithError(io.ErrShortWrite)
+		go func() {
+			_, err := io.CopyN(io.Discard, r, room)
+			r.CloseWithError(cmp.Or(err, io.ErrShortWrite))
+		}()
 		if _, err := WriteExport(w, "tree", time.Now(), scanOf(entries, nil)); !errors.Is(err, io.ErrShortWrite) {
 			t.Errorf("a failed write gives %v", err)
 		}

@@ -1,6 +1,10 @@
 package rows
 
-import "bytes"
+import (
+	"bytes"
+	"encoding/binary"
+	"math/bits"
+)
 
 // This file splits CSV text into fields. encoding/csv does not serve here: it
 // rewrites CRLF inside quotes, buffers an unclosed quote without limit, and
@@ -11,6 +15,23 @@ type dialect struct {
 	separator, eol byte
 	padded         bool // a space follows each separator
 	unquoted       bool // a quote is a character like any other
+}
+
+// fieldEnd returns the index of the first separator or line end, or else the length of text.
+// It takes eight bytes at a time, since fields are too short for bytes.IndexByte to pay.
+func (d dialect) fieldEnd(text []byte) (i int) {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	for ; i+8 <= len(text); i += 8 {
+		word := binary.LittleEndian.Uint64(text[i:])
+		a, b := word^ones*uint64(d.separator), word^ones*uint64(d.eol)
+		if zeros := ((a-ones)&^a | (b-ones)&^b) & highs; zeros != 0 {
+			return i + bits.TrailingZeros64(zeros)/8
+		}
+	}
+	for i < len(text) && text[i] != d.separator && text[i] != d.eol {
+		i++
+	}
+	return i
 }
 
 // outcome says how the parsing of a record ended.
@@ -57,9 +78,7 @@ func (r *record) parse(text []byte, final bool, d dialect, maxFields int) outcom
 			}
 		} else {
 			start := pos
-			for pos < len(text) && text[pos] != d.separator && text[pos] != d.eol {
-				pos++
-			}
+			pos += d.fieldEnd(text[pos:])
 			field = text[start:pos]
 			if pos == len(text) || text[pos] == d.eol {
 				field = bytes.TrimRight(field, "\r")

@@ -12,6 +12,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"go.uber.org/goleak"
+	"pgregory.net/rapid"
 
 	"github.com/lattice-kv/lattice"
 	"github.com/lattice-kv/lattice/internal/rows"
@@ -127,9 +128,27 @@ func TestFullKeySetStillKnowsItsKeys(t *testing.T) {
 		entries = append(entries, lattice.Entry{Key: fmt.Sprint(i)})
 	}
 	s := newKeySet(16)
-	if first, second := s.add(entries), s.add(entries); first != 0 || second != 12 || !s.overflowed {
-		t.Errorf("repeats %d then %d, overflowed %v", first, second, s.overflowed)
+	if first, exact, second := s.add(entries), s.exact(), s.add(entries); first != 0 || !exact || second != 12 || s.exact() {
+		t.Errorf("repeats %d (exact: %v), then %d (exact: %v)", first, exact, second, s.exact())
 	}
+}
+
+func TestKeySetAgreesWithAMap(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		s, seen, want, got := newKeySet(16), map[string]bool{}, int64(0), int64(0)
+		for _, keys := range rapid.SliceOf(rapid.SliceOfN(rapid.StringMatching(`[ab]{0,3}`), 0, 3)).Draw(t, "keys") {
+			var entries []lattice.Entry
+			for _, key := range keys {
+				if seen[key] {
+					want++
+				}
+				entries, seen[key] = append(entries, lattice.Entry{Key: key}), true
+			}
+			if got += s.add(entries); got > want || s.exact() && got != want || !s.exact() && len(seen) <= 12 {
+				t.Fatalf("counted %d of %d repeats among %d keys, exact: %v", got, want, len(seen), s.exact())
+			}
+		}
+	})
 }
 
 // limited loads text into a tree of a real store, whose tenant has one limit.

@@ -31,7 +31,7 @@ func (w *writer) writeBatch(ctx context.Context, b *batch) error {
 		n, _ := slices.BinarySearch(b.expired, line+1)
 		p.Line, p.Expired = line, expired+int64(n)
 		p.Repeats += w.seen.add(written)
-		p.RepeatsExact = !w.seen.overflowed
+		p.RepeatsExact = w.seen.exact()
 		if w.Report != nil {
 			w.Report(*p, b.bad[reported:bad])
 		}
