@@ -1,6 +1,7 @@
 package server_test
 
 import (
+	"sync"
 	"testing"
 
 	"github.com/lattice-kv/lattice/internal/page"
@@ -21,4 +22,22 @@ func TestHTTPIndexIsAPageOnlyForABrowser(t *testing.T) {
 	for _, name := range []string{"", ".", "none.js", "../index.html", "%2e%2e/page.go", "main.js/"} {
 		r.read(r.raw(webHead("GET /page/"+name))).fails(404, "NOT_FOUND")
 	}
+}
+
+func TestHTTPPageIsServedWhileStuckWritesFillTheServer(t *testing.T) {
+	r := newWebRig(t, server.Config{MaxCalls: 16})
+	r.do("PUT /v1/trees/a/keys/k", "v").is(204)
+	var writers sync.WaitGroup
+	defer writers.Wait()
+	defer r.hang().Heal()
+	refused := make(chan bool, 64)
+	for range cap(refused) {
+		writers.Go(func() { refused <- r.do("PUT /v1/trees/a/keys/k", "stuck").status == 503 })
+	}
+	r.until("a write to be turned away", func() bool { return <-refused })
+
+	r.do("GET /", "", "Accept: text/html").is(200)
+	r.do("GET /page/main.js", "").is(200)
+	r.do("POST /v1/rpc/GetOverview", "").is(200).has(`"tree":"a"`)
+	r.do("POST /v1/rpc/Page", `{"tree":"a"}`).is(200).has(`"value":"dg=="`)
 }
