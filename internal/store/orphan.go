@@ -103,16 +103,24 @@ func headOf(key []byte, fields *table.Reader, arenas Moment, heads *table.Reader
 	_, _, name := batch.ParseValue(owner)
 	key = tree.AppendKey(nil, string(name))
 	stored, known := arenas.get(key)
-	if !known {
-		stored, err = heads.Get(key)
+	if isHead(stored, id) {
+		return batch.FootprintOf(key, stored), nil
 	}
-	if len(stored) == 0 || batch.TypeOf(stored) == crdt.Bytes {
+	if stored, err = heads.Get(key); !isHead(stored, id) {
 		return batch.Footprint{}, err
-	}
-	if _, _, head := batch.ParseValue(stored); mergeable.ParseHead(head).ID != id {
-		return batch.Footprint{}, nil
+	} else if known {
+		// What has replaced it is only in the log. A salvage may undo that, so it lasts until the next load.
+		return batch.Footprint{Present: true}, nil
 	}
 	return batch.FootprintOf(key, stored), nil
+}
+
+func isHead(stored []byte, id mergeable.ID) bool {
+	if len(stored) == 0 || batch.TypeOf(stored) == crdt.Bytes {
+		return false
+	}
+	_, _, head := batch.ParseValue(stored)
+	return mergeable.ParseHead(head).ID == id
 }
 
 // removeUpTo removes the key that a reader is at, and those that follow it before an

@@ -72,10 +72,26 @@ func TestARoundOfManyStepsRemovesJustTheOrphans(t *testing.T) {
 		publish(s, deletes[:len(deletes)/2]...)
 		materialise(t, s)
 		publish(s, deletes[len(deletes)/2:]...)
+		materialise(t, s)
 		if steps := sweepOrphans(t, s, nothingInFlight); steps < 3 {
 			t.Errorf("it took only %d steps", steps)
 		}
 		wantFields(t, s, want)
+	})
+}
+
+func TestFieldsStayUntilTheTablesHaveTheDeleteOfTheirHead(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const k testSet = "set"
+		s := openStore(t)
+		publish(s, k.created(1)...)
+		materialise(t, s)
+		publish(s, k.deleted())
+		sweepOrphans(t, s, nothingInFlight)
+		wantFields(t, s, map[mergeable.ID]int{k.id(): 2})
+		materialise(t, s)
+		sweepOrphans(t, s, nothingInFlight)
+		wantFields(t, s, map[mergeable.ID]int{})
 	})
 }
 
@@ -108,11 +124,13 @@ func TestAReaderThatASweepOvertakesStartsAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const k testSet = "set"
 		s, captures := openStore(t), 0
-		publish(s, k.created(1)...)
+		s.Clock().Use()
+		ops := k.created(1)
+		ops[0].Deadline = s.Clock().Now() + int64(time.Second)
+		publish(s, ops...)
 		materialise(t, s)
 		r, err := s.readerFor(func(*view) {
 			if captures++; captures == 1 {
-				publish(s, k.deleted())
 				sweepOrphans(t, s, nothingInFlight)
 			}
 		})
