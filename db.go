@@ -35,7 +35,7 @@ type DB struct {
 // options it uses the defaults.
 //
 // After a crash Open recovers every acknowledged write by itself. It fails with
-// [ErrLocked], [ErrNewerFormat] or [ErrCorrupt] rather than guess.
+// [ErrLocked], [ErrNewerFormat] or [ErrCorrupt] rather than guess: see [Verify] and [Salvage].
 func Open(dir string, opts *Options) (*DB, error) {
 	opts = cmp.Or(opts, &Options{})
 	db := new(DB)
@@ -45,7 +45,7 @@ func Open(dir string, opts *Options) (*DB, error) {
 		db.parts = append(db.parts, opts.Log)
 	}
 	if err := db.open(dir, opts); err != nil {
-		return nil, fmt.Errorf("open %s: %w", dir, errors.Join(err, db.closeParts()))
+		return nil, fmt.Errorf("open %s: %w", dir, errors.Join(adviseOnDamage(err), db.closeParts()))
 	}
 	return db, nil
 }
@@ -59,6 +59,9 @@ func (db *DB) open(dir string, opts *Options) error {
 		return err
 	}
 	db.parts = slices.Insert(db.parts, 0, db.dir.lock)
+	if err := db.dir.checkNotSalvaging(s.fs); err != nil {
+		return err
+	}
 
 	cfg := s.pipeline
 	if _, total, ok := space.Usage(s.fs, db.dir.path); ok {

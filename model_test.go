@@ -5,6 +5,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io/fs"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -360,7 +361,11 @@ func (m *model) checkUsage() {
 func (m *model) open() {
 	opts := m.options()
 	m.note(fmt.Sprintf("Open(budget %d, %+v, %+v)", opts.MemoryBudget, opts.Saturation, opts.Admission))
-	var err error
+	// Nothing that a crash leaves is damage.
+	_, err := lattice.Verify(m.t.Context(), storeDir, opts)
+	if !errors.Is(err, fs.ErrNotExist) {
+		must(m.t, err)
+	}
 	m.db, err = lattice.Open(storeDir, opts)
 	must(m.t, err)
 }

@@ -60,20 +60,20 @@ func parseFrame(b []byte, salt uint64, want Position) ([]byte, bool) {
 	return record, checksum(record) == binary.LittleEndian.Uint32(b[20:])
 }
 
-// wasSynced reports whether b, the rest of a segment, proves that the record
-// at a position was once durable. A frame is written only after the one before
-// it has been synced, so the header of any later frame is such a proof. The
+// laterFrame finds, in b, the rest of a segment, the header of a frame that comes
+// after a position. That proves that the record at the position was once durable,
+// since a frame is written only after the one before it has been synced. The
 // pieces of one frame prove nothing, in whatever order they reached the disk.
-func wasSynced(b []byte, salt uint64, at Position) bool {
+func laterFrame(b []byte, salt uint64, at Position) (_ frameAt, found bool) {
 	mark := binary.LittleEndian.AppendUint64(nil, salt)
-	for {
-		i := bytes.Index(b, mark)
+	for offset := 0; ; offset++ {
+		i := bytes.Index(b[offset:], mark)
 		if i < 0 {
-			return false
+			return frameAt{}, false
 		}
-		if later, ok := parseHeader(b[i:], salt); ok && later > at {
-			return true
+		offset += i
+		if later, ok := parseHeader(b[offset:], salt); ok && later > at {
+			return frameAt{later, int64(offset)}, true
 		}
-		b = b[i+1:]
 	}
 }

@@ -47,7 +47,7 @@ func (l *FileLog) Replay(ctx context.Context, from Position, apply func(Position
 			err := release()
 			last, held = at, append(held[:0], record...)
 			return err
-		})
+		}, refuseGap)
 		if err != nil {
 			return 0, err
 		}
@@ -66,6 +66,13 @@ func (l *FileLog) Replay(ctx context.Context, from Position, apply func(Position
 	}
 	l.next = last + 1
 	return l.next, release()
+}
+
+func refuseGap(g Gap) error {
+	if g.Torn {
+		return nil
+	}
+	return damaged(g.File, g.Offset, g.From)
 }
 
 func (l *FileLog) missing(at Position) error {

@@ -70,22 +70,34 @@ func parseSegmentName(name string) (*segment, bool) {
 const openEnded Position = math.MaxUint64
 
 // walk passes the records in data, the contents of the segment at path, to
-// visit. It stops before position end or, if that is openEnded, at the first
-// record that was never synced.
-func (s *segment) walk(path string, data []byte, end Position, visit func(Position, []byte) error) error {
-	offset := 0
-	for at := s.first; at < end; at++ {
-		record, ok := parseFrame(data[offset:], s.salt, at)
-		if !ok {
-			if end == openEnded && at > s.first && !wasSynced(data[offset:], s.salt, at) {
+// visit, and each run of those that cannot be read to skip. It stops before position
+// end or, if that is openEnded, at the first record that was never synced.
+func (s *segment) walk(path string, data []byte, end Position, visit func(Position, []byte) error, skip func(Gap) error) error {
+	var offset int64
+	for at := s.first; at < end; {
+		if record, ok := parseFrame(data[offset:], s.salt, at); ok {
+			if err := visit(at, record); err != nil {
+				return err
+			}
+			at, offset = at+1, offset+headerSize+int64(len(record))
+			continue
+		}
+		gap := Gap{File: path, Offset: offset, From: at, To: end, SegmentEnd: end}
+		later, found := laterFrame(data[offset:], s.salt, at)
+		switch {
+		case found && later.at <= end:
+			gap.To, gap.Empty = later.at, later.offset == headerSize*int64(later.at-at)
+		case end == openEnded:
+			_, begun := parseHeader(data[offset:], s.salt)
+			if gap.To, gap.Torn = at+1, at > s.first; gap.Torn && !begun {
 				return nil
 			}
-			return damaged(path, int64(offset), at)
+			return skip(gap)
 		}
-		if err := visit(at, record); err != nil {
+		if err := skip(gap); err != nil {
 			return err
 		}
-		offset += headerSize + len(record)
+		at, offset = gap.To, offset+later.offset
 	}
 	return nil
 }

@@ -18,7 +18,7 @@ import (
 // An object is one line of output.
 type object interface {
 	entryJSON | countJSON | treeJSON | ttlJSON | tenantJSON | quotaJSON | importJSON |
-		cursorJSON | tokenJSON | versionJSON
+		cursorJSON | tokenJSON | versionJSON | verifyJSON | salvageJSON | lostJSON
 }
 
 type entryJSON = entryjson.Entry

@@ -78,6 +78,7 @@ func runScripts(t *testing.T, dir string) {
 			"mute":        scriptMute,
 			"certificate": scriptCertificate,
 			"capture":     scriptCapture,
+			"spoil":       scriptSpoil,
 		},
 	})
 }

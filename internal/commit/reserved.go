@@ -44,6 +44,9 @@ func StampSetting(s expiry.Stamp) (key, stored []byte) {
 	return batch.Settings.AppendKey(nil, stampKey), op.AppendStored(nil, 1)
 }
 
+// IsStamp reports whether a key of batch.Settings is that of the stamp, which no user sets.
+func IsStamp(key string) bool { return key == stampKey }
+
 // IsSetting reports whether an entry from outside the store can be one of batch.Settings.
 func IsSetting(key, value []byte) bool {
 	if len(key) == 0 || !utf8.Valid(key) {

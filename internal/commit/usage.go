@@ -1,7 +1,6 @@
 package commit
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -123,13 +122,5 @@ func (p *Pipeline) scopeOf(s Subject) *usage.Scope {
 
 func (p *Pipeline) scanTally(ctx context.Context, tree batch.TreeID, tally *quota.Tally) error {
 	now := p.cfg.Store.Clock().Now()
-	scan, err := p.cfg.Store.Scan(tree, "", "", false)
-	if err != nil {
-		return err
-	}
-	defer scan.Close()
-	for more := true; more && err == nil; err = cmp.Or(err, ctx.Err()) {
-		more, err = scan.Measure(1024, func(f batch.Footprint) { *tally = tally.Plus(usage.TallyOf(f, +1, now)) })
-	}
-	return err
+	return usage.Scan(ctx, p.cfg.Store, tree, func(f batch.Footprint) { *tally = tally.Plus(usage.TallyOf(f, +1, now)) })
 }

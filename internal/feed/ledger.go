@@ -57,6 +57,10 @@ func (l *ledger) apply(name string, value []byte) {
 	case name == "":
 		l.head = binary.LittleEndian.Uint64(value)
 	default:
-		l.places[name] = Place{binary.LittleEndian.Uint64(value), wal.Position(binary.LittleEndian.Uint64(value[8:]))}
+		l.places[name] = parsePlace(value)
 	}
+}
+
+func parsePlace(value []byte) Place {
+	return Place{binary.LittleEndian.Uint64(value), wal.Position(binary.LittleEndian.Uint64(value[8:]))}
 }

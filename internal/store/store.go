@@ -72,11 +72,15 @@ type view struct {
 // Open opens the store in a directory that the caller has locked, and returns
 // its pin. The caller replays the log from there, and then calls Start.
 func Open(cfg Config) (*Store, table.Pin, error) {
-	s := &Store{cfg: cfg, scratch: cfg.scratch(), aside: make(chan struct{}, maxAside)}
-	var err error
-	if s.tables, err = cfg.openTables(); err != nil {
+	tables, err := cfg.openTables()
+	if err != nil {
 		return nil, table.Pin{}, err
 	}
+	return newStore(cfg, tables)
+}
+
+func newStore(cfg Config, tables *table.DB) (_ *Store, _ table.Pin, err error) {
+	s := &Store{cfg: cfg, scratch: cfg.scratch(), tables: tables, aside: make(chan struct{}, maxAside)}
 	var last progress
 	if s.pin, err = s.tables.Pin(); err == nil {
 		last, err = s.loadMeta()

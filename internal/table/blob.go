@@ -41,12 +41,15 @@ func (db *DB) checkBlobsExist() error {
 
 // checkBlob tries a blob file before Pebble does: its footer, and whatever read
 // reads. Its errors do not wrap the ones that Pebble would take for damage.
-func (d *disk) checkBlob(path string, read func(*blob.FileReader) error) (err error) {
-	defer func() {
-		if errors.Is(err, fs.ErrNotExist) || pebble.IsCorruptionError(err) {
-			err = fmt.Errorf("%w: %s: %s", fault.ErrCorrupt, path, err.Error())
-		}
-	}()
+func (d *disk) checkBlob(path string, read func(*blob.FileReader) error) error {
+	err := d.readBlob(path, read)
+	if errors.Is(err, fs.ErrNotExist) || pebble.IsCorruptionError(err) {
+		return fault.DamageTo(path, err)
+	}
+	return err
+}
+
+func (d *disk) readBlob(path string, read func(*blob.FileReader) error) error {
 	f, err := d.FS.Open(path)
 	if err != nil {
 		return err

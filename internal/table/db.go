@@ -75,6 +75,18 @@ func Open(cfg Config) (*DB, error) {
 	if err := durable.Mkdir(cfg.FS, cfg.Dir); err != nil {
 		return nil, err
 	}
+	db, err := open(cfg, false)
+	if err != nil {
+		return nil, err
+	}
+	if err := cmp.Or(db.disk.err(), db.checkBlobsExist()); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return db, nil
+}
+
+// open opens Pebble. To inspect, it changes nothing, and does not mind if files are missing.
+func open(cfg Config, inspect bool) (*DB, error) {
 	db := &DB{cfg: cfg, cache: pebble.NewCache(cfg.CacheBytes), changed: make(chan struct{}, 1), unreserve: func() {}, stopReclaiming: func() {}, flushRatio: 1}
 	defer db.cache.Unref()
 	db.backlog.init()
@@ -88,15 +100,13 @@ func Open(cfg Config) (*DB, error) {
 	o.FS, o.Cache, o.Logger = db.disk, db.cache, pebbleLogger{cfg.Logger, db.disk}
 	db.scheduler.backlog, db.scheduler.poke, db.scheduler.space = &db.backlog, db.poke, cfg.Space
 	o.EventListener, o.Experimental.CompactionScheduler = db.listener(), &db.scheduler
+	o.ReadOnly, o.DisableConsistencyCheck = inspect, inspect
 	o.EnsureDefaults()
 	var err error
 	if db.pebble, err = pebble.Open(cfg.Dir, o); err != nil {
 		return nil, cmp.Or(db.disk.err(), db.explainOpen(err))
 	}
 	db.writing, db.reading = o.MakeWriterOptions(0, db.pebble.TableFormat()), o.MakeReaderOptions()
-	if err := cmp.Or(db.disk.err(), db.checkBlobsExist()); err != nil {
-		return nil, errors.Join(err, db.Close())
-	}
 	return db, nil
 }
 

@@ -13,6 +13,8 @@ import (
 	"github.com/lattice-kv/lattice/internal/durable"
 )
 
+const tableSuffix, manifestPrefix = ".sst", "MANIFEST-"
+
 var errStopped = errors.New("table writes have been stopped")
 
 // A disk is the file system as Pebble sees it.
@@ -125,7 +127,7 @@ func (d *disk) persist(op func() error) {
 
 func (d *disk) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
 	blob := strings.HasSuffix(name, blobSuffix)
-	if !blob && !strings.HasSuffix(name, ".sst") {
+	if !blob && !strings.HasSuffix(name, tableSuffix) {
 		return d.createSteady(name), nil
 	}
 	if category == "pebble-blob-file-rewrite" {
@@ -150,8 +152,13 @@ func (d *disk) Create(name string, category vfs.DiskWriteCategory) (vfs.File, er
 }
 
 func (d *disk) Open(name string, opts ...vfs.OpenOption) (vfs.File, error) {
-	if strings.HasPrefix(d.PathBase(name), "MANIFEST-") {
+	if strings.HasPrefix(d.PathBase(name), manifestPrefix) {
 		d.manifest = name
+	}
+	// Pebble's note of its last options has no checksum, and nothing that the store's format
+	// does not settle. Damage to it must not keep the store shut.
+	if strings.HasPrefix(d.PathBase(name), "OPTIONS-") {
+		return vfs.NewMemFile(nil), nil
 	}
 	if strings.HasSuffix(name, blobSuffix) {
 		return d.openBlob(name, opts)

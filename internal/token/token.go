@@ -10,6 +10,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"io/fs"
 	"maps"
@@ -60,9 +61,12 @@ type Keeper struct {
 	byHash   atomic.Pointer[map[string]*Token]
 }
 
+// File is the name of the tokens' file.
+const File = "TOKENS"
+
 // Open reads the tokens in a store's directory, if there are any.
 func Open(disk vfs.FS, dir string) (*Keeper, error) {
-	k := &Keeper{disk: disk, path: disk.PathJoin(dir, "TOKENS")}
+	k := &Keeper{disk: disk, path: disk.PathJoin(dir, File)}
 	list, err := k.read()
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
@@ -70,7 +74,7 @@ func Open(disk vfs.FS, dir string) (*Keeper, error) {
 	byHash := map[string]*Token{}
 	for _, t := range list {
 		if t == nil || t.Role < Read || t.Role > Admin || (t.Role == Admin) != (t.Tenant == "") {
-			return nil, fmt.Errorf("%w: %s has a token that is not valid", fault.ErrCorrupt, k.path)
+			return nil, &fault.Damage{File: k.path, Reason: "it has a token that is not valid"}
 		}
 		t.valid, t.revoke = context.WithCancel(context.Background())
 		byHash[t.Hash] = t
@@ -88,10 +92,19 @@ func (k *Keeper) read() (list []*Token, _ error) {
 	if err = errors.Join(err, f.Close()); err != nil {
 		return nil, err
 	}
-	if err := json.Unmarshal(data, &list); err != nil {
-		return nil, fmt.Errorf("%w: %s: %w", fault.ErrCorrupt, k.path, err)
+	body := data[:max(len(data)-len(trailer(nil)), 0)]
+	if string(data[len(body):]) != trailer(body) {
+		return nil, &fault.Damage{File: k.path, Reason: "it does not match its checksum"}
+	}
+	if err := json.Unmarshal(body, &list); err != nil {
+		return nil, fault.DamageTo(k.path, err)
 	}
 	return list, nil
+}
+
+// trailer returns the line that ends the file. Without it, one flipped bit could change a role or a tenant.
+func trailer(body []byte) string {
+	return fmt.Sprintf("\nchecksum %08x\n", crc32.Checksum(body, crc32.MakeTable(crc32.Castagnoli)))
 }
 
 func hash(secret string) string {
@@ -159,5 +172,5 @@ func (k *Keeper) write(byHash map[string]*Token) error {
 	if err := k.disk.Remove(temp); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return durable.Install(k.disk, temp, k.path, data)
+	return durable.Install(k.disk, temp, k.path, append(data, trailer(data)...))
 }
