@@ -72,6 +72,8 @@ func (s *scene) breached(kind, what string, all []breach) *pb.Finding {
 		tree := "TREE"
 		if b.kind == "tree" {
 			tree = b.name
+		} else if s.tenant == "" {
+			tree = "t/" + b.name + "/TREE"
 		}
 		return append(steps, run("Or delete what is not needed", "delete-range", append([]string{"--prefix", "PREFIX"}, spell.Operands(tree)...)...))
 	})
