@@ -3,8 +3,10 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -77,7 +79,30 @@ func (c *exportCommand) export(ctx context.Context, tree *client.Tree, w io.Writ
 		return 0, err
 	}
 	defer snapshot.Close()
-	return rows.WriteExport(w, tree.Name(), snapshot.Time(), snapshot.Scan(ctx, c.keys))
+	return rows.WriteExport(w, tree.Name(), snapshot.Time(), scanThrough(ctx, snapshot, c.keys))
+}
+
+// scanThrough scans a snapshot, and goes on where it was if its connection breaks, as a server
+// makes it do once the output has stalled. It gives up at an attempt that gets no further.
+func scanThrough(ctx context.Context, snapshot scanner, keys lattice.Range) iter.Seq2[lattice.Entry, error] {
+	return func(yield func(lattice.Entry, error) bool) {
+		for begun, broken := false, true; broken; {
+			further := false
+			broken = false
+			for e, err := range snapshot.Scan(ctx, keys) {
+				if broken = further && errors.Is(err, client.ErrUnreachable); broken {
+					break
+				}
+				if err == nil && begun && e.Key == keys.From {
+					continue
+				}
+				if !yield(e, err) || err != nil {
+					return
+				}
+				begun, further, keys.From = true, true, e.Key
+			}
+		}
+	}
 }
 
 func gzipped(write func(io.Writer) error) func(io.Writer) error {
