@@ -155,9 +155,10 @@ func TestOverviewOfAFullDisk(t *testing.T) {
 	t.Parallel()
 	s := serve(t)
 	is(t, must(s.DB().Tree("a")).Set(t.Context(), "k", nil), nil)
+	defer must(s.DB().Snapshot(t.Context())).Close()
 	s.disk.SetFreeSpace(1 << 20)
 	_, f := finding(t, dial(t, s.GRPCAddr(), nil), "disk_space")
-	says(t, f, " is free, and the reserve is ", "lattice delete-range --prefix PREFIX ", "lattice compact ")
+	says(t, f, " is free, and the reserve is ", "1 open snapshot", "lattice delete-range --prefix PREFIX ", "lattice compact ")
 }
 
 func TestOverviewPagesThroughTrees(t *testing.T) {

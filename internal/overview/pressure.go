@@ -29,10 +29,14 @@ func (s *scene) pressure(c lattice.Condition) *pb.Finding {
 	writers := s.writers(c.Culprits)
 	switch c.Cause {
 	case lattice.CauseDiskSpace:
-		name(f, writers, writer.describe, s.stop)
+		name(f, writers, writer.describe, s.stopGrowth)
 		tree := "TREE"
 		if len(writers) > 0 {
 			tree = writers[0].tree
+		}
+		if s.Snapshots > 0 {
+			f.Who = append(f.Who, fmt.Sprintf("The disk keeps what has been deleted or replaced since the oldest of %s began. A backup or an export is one.",
+				count(s.Snapshots, "open snapshot")))
 		}
 		f.Steps = append(f.Steps, run("Delete what is not needed", "delete-range", append([]string{"--prefix", "PREFIX"}, spell.Operands(tree)...)...))
 		f.Steps = append(f.Steps, s.adminOnly(run("Then get its space back at once", "compact", spell.Operands(tree)...), do("Or make room on the disk; writes resume by themselves"))...)
@@ -96,17 +100,22 @@ func (s *scene) slow(w writer) []*pb.Step {
 	case s.tenant != "":
 		return []*pb.Step{do("Send less, or have the producer wait as each refusal says")}
 	case w.tenant == "":
-		return append([]*pb.Step{do("Slow its producer, or have that wait as each refusal says")}, s.stop(w)...)
+		return append([]*pb.Step{do("Slow its producer, or have that wait as each refusal says")}, s.stopGrowth(w)...)
 	}
-	return append([]*pb.Step{run("Limit its rate", "quota set", "--tenant", w.tenant, "bytes-per-second=SIZE")}, s.stop(w)...)
+	return []*pb.Step{
+		run("Limit its rate", "quota set", "--tenant", w.tenant, "bytes-per-second=SIZE"),
+		run("To stop its writes, until it is resumed", "tenant pause", spell.Operands(w.tenant)...),
+	}
 }
 
-func (s *scene) stop(w writer) []*pb.Step {
-	switch {
-	case s.tenant != "":
+// stopGrowth leaves deletes alone, as a pause would not.
+func (s *scene) stopGrowth(w writer) []*pb.Step {
+	if s.tenant != "" {
 		return nil
-	case w.tenant == "":
-		return []*pb.Step{run("To stop it growing, until the limit is cleared", "quota set", "--tree", w.tree, "bytes=0")}
 	}
-	return []*pb.Step{run("To stop its writes, until it is resumed", "tenant pause", spell.Operands(w.tenant)...)}
+	flag, name := "--tenant", w.tenant
+	if w.tenant == "" {
+		flag, name = "--tree", w.tree
+	}
+	return []*pb.Step{run("To stop it growing, until the limit is changed", "quota set", flag, name, "bytes=0")}
 }

@@ -1,9 +1,12 @@
 package spell
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 )
 
 var plainWord = regexp.MustCompile(`^[\w./:,+-][\w./:,+=-]*$`)
@@ -12,12 +15,34 @@ var plainWord = regexp.MustCompile(`^[\w./:,+-][\w./:,+=-]*$`)
 func Command(command string, args ...string) string {
 	words := []string{"lattice", command}
 	for _, arg := range args {
-		if !plainWord.MatchString(arg) {
-			arg = "'" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
-		}
-		words = append(words, arg)
+		words = append(words, quote(arg))
 	}
 	return strings.Join(words, " ")
+}
+
+// quote spells out the bytes of what does not print, so that the word is as it looks.
+func quote(word string) string {
+	if plainWord.MatchString(word) {
+		return word
+	}
+	var b strings.Builder
+	for rest := word; rest != ""; {
+		r, size := utf8.DecodeRuneInString(rest)
+		switch {
+		case r == '\'':
+			b.WriteString(`'\''`)
+		case r != utf8.RuneError && unicode.IsPrint(r):
+			b.WriteRune(r)
+		default:
+			b.WriteString(`'$'`)
+			for _, c := range []byte(rest[:size]) {
+				fmt.Fprintf(&b, `\%03o`, c)
+			}
+			b.WriteString(`''`)
+		}
+		rest = rest[size:]
+	}
+	return "'" + b.String() + "'"
 }
 
 // Operands returns a command's last arguments, so that none is taken for a flag.

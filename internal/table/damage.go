@@ -16,7 +16,7 @@ import (
 // explain makes damage match ErrCorrupt, and names the file.
 func (db *DB) explain(err error) error {
 	if info := pebble.ExtractDataCorruptionInfo(err); info != nil {
-		return fmt.Errorf("%w: %s: %w", fault.ErrCorrupt, info.Path, err)
+		return fmt.Errorf("%w: %s: %w", fault.ErrCorrupt, info.Path, info.Details)
 	}
 	if !pebble.IsCorruptionError(err) {
 		return err
