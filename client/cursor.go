@@ -1,7 +1,9 @@
 package client
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"iter"
 	"strings"
 
@@ -71,16 +73,21 @@ func (c *Cursor) Follow(ctx context.Context) iter.Seq2[lattice.Batch, error] {
 func (c *Cursor) read(ctx context.Context, follow bool) iter.Seq2[lattice.Batch, error] {
 	return func(yield func(lattice.Batch, error) bool) {
 		var last lattice.Version
+		var gap error
 		sub := subscription{pb.Data_ReadFeed_FullMethodName, &pb.ReadFeedRequest{Tree: c.tree.id, Cursor: c.name, Follow: follow}, true}
 		err := receive(ctx, c.tree, sub, func(reply *pb.Batch) bool {
 			b := wire.FromBatch(reply)
+			if !last.IsZero() && b.Version.Origin != last.Origin {
+				gap = fmt.Errorf("%w: the server has another store now, perhaps a restored one; Reset cursor %q, and scan the tree", lattice.ErrCursorGap, c.name)
+				return false
+			}
 			if b.Version.Compare(last) <= 0 { // A new stream begins at the last commit.
 				return true
 			}
 			last = b.Version
 			return yield(b, nil)
 		})
-		if err != nil {
+		if err = cmp.Or(gap, err); err != nil {
 			yield(lattice.Batch{}, err)
 		}
 	}

@@ -17,7 +17,7 @@ type Place struct {
 	From wal.Position
 }
 
-// Lost is the From of a place that is in another tree's feed.
+// Lost is the From of a place that is in another tree's feed, or in the log of a backup's source.
 const Lost wal.Position = math.MaxUint64
 
 // A ledger is the stored state of one tree's feed. It is kept in batch.Cursors:
