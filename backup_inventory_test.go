@@ -68,10 +68,10 @@ func furnish(t *testing.T, o holder, mark string) {
 	must(t, o.DropTree(ctx, mark+"gone"))
 }
 
-// furnished returns a store of its own with two tenants.
+// furnished returns a store with trees of its own and of two tenants.
 func furnished(t *testing.T) *lattice.DB {
 	t.Helper()
-	db := open(t, small(vfs.NewMem()))
+	db := open(t, patient(small(vfs.NewMem())))
 	must(t, db.TenantDefaults().SetLimit(t.Context(), lattice.DimensionTrees, 50))
 	// One tenant's name begins with the other's, and the ids of the first's trees are on both sides of the rest.
 	acme := tenantNamed(t, db, "acme")

@@ -26,7 +26,7 @@ func TestRestoredStoreEqualsItsSource(t *testing.T) {
 	for i, valueBytes := range []int{100, 5 * kib, 100, 40 * kib} {
 		must(t, treeOf(t, db, "bulk").SetMany(t.Context(), numbered(string(rune('a'+i)), 400*kib/valueBytes, valueBytes, 1)))
 	}
-	must(t, treeOf(t, db, "bulk").Set(t.Context(), string(noise(1, lattice.MaxKeySize)), noise(2, lattice.MaxValueSize)))
+	must(t, treeOf(t, db, "bulk").Set(t.Context(), string(noise(1, lattice.MaxKeySize)), noise(2, effort(lattice.MaxValueSize, mib))))
 	want := inventory(t, db)
 
 	second := restored(t, backupOf(t, db))
@@ -188,20 +188,16 @@ func TestInterruptedBackupSaysWhyAndCannotBeRestored(t *testing.T) {
 
 func TestBackupOfADamagedTableFails(t *testing.T) {
 	t.Parallel()
-	opts := small(vfs.NewMem())
+	opts := patient(small(vfs.NewMem()))
 	db := open(t, opts)
 	must(t, treeOf(t, db, "a").SetMany(t.Context(), numbered("k", 2000, 100, 0)))
 	must(t, db.Compact(t.Context()))
 	must(t, db.Close())
-	var largest string
-	files := readFiles(t, opts.FS, storeDir+"/tables")
-	for name, data := range files {
-		if len(data) > len(files[largest]) {
-			largest = name
+	for name, data := range readFiles(t, opts.FS, storeDir+"/tables") {
+		if middle := len(data) / 2; len(data) > 16*kib { // These are the tables of the tree.
+			writeAt(t, opts.FS, name, middle, []byte{data[middle] ^ 1})
 		}
 	}
-	middle := len(files[largest]) / 2
-	writeAt(t, opts.FS, largest, middle, []byte{files[largest][middle] ^ 1})
 	wantError(t, "Backup", open(t, opts).Backup(t.Context(), io.Discard), lattice.ErrCorrupt)
 }
 

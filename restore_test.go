@@ -37,7 +37,7 @@ func wantNoFiles(t *testing.T, disk vfs.FS) {
 // severalTables returns a backup that a small budget restores in three runs, and its inventory.
 func severalTables(t *testing.T) (file []byte, want []string) {
 	t.Helper()
-	db := open(t, small(vfs.NewMem()))
+	db := open(t, patient(small(vfs.NewMem())))
 	must(t, treeOf(t, db, "a").SetMany(t.Context(), numbered("k", 2500, lattice.MinMemoryBudget/16/1000, 0)))
 	return backupOf(t, db), inventory(t, db)
 }
