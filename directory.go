@@ -34,6 +34,8 @@ const (
 
 var storeDirs = []string{"log", "tables", "scratch"}
 
+var errRestoring = fmt.Errorf("%w: a restore into this directory has not finished; if it has stopped, run it again", fault.ErrCorrupt)
+
 // A directory is a store's directory, locked, in a format that this code knows.
 type directory struct {
 	path   string
@@ -119,7 +121,7 @@ func readFormat(disk vfs.FS, dir string) (origin uint64, err error) {
 	f, err := disk.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		if slices.Contains(names, restoringFile) {
-			return 0, fmt.Errorf("%w: a restore into this directory has not finished; if it has stopped, run it again", fault.ErrCorrupt)
+			return 0, errRestoring
 		}
 		for _, name := range storeDirs {
 			if slices.Contains(names, name) {

@@ -284,6 +284,10 @@ func TestADamagedMarkerOrFormatFileCostsNoWrite(t *testing.T) {
 	wantSame(t, "the loss", loss, lattice.Loss{Damage: loss.Damage, NewOrigin: true})
 	must(t, readBack(t.Context(), m, want))
 
+	must(t, m.Remove(storeDir+"/FORMAT"))
+	wantEqual(t, "NewOrigin", salvaged(t, m).NewOrigin, true)
+	must(t, readBack(t.Context(), m, want))
+
 	must(t, m.RemoveAll(storeDir+"/log"))
 	loss = salvaged(t, m)
 	wantEqual(t, "the second log put aside", loss.Aside, "damaged-log-2")

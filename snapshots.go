@@ -1,7 +1,10 @@
 package lattice
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 )
@@ -73,6 +76,18 @@ func (o *snapshots) of(tenant string) (open []*Snapshot) {
 		}
 	}
 	return open
+}
+
+// holders returns those who have any, the one with the oldest first.
+func (o *snapshots) holders(now time.Time) []SnapshotHolder {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	byTenant := map[string]SnapshotHolder{}
+	for _, s := range o.byID {
+		h := byTenant[s.names.tenant]
+		byTenant[s.names.tenant] = SnapshotHolder{s.names.tenant, h.Open + 1, max(h.Age, now.Sub(s.at))}
+	}
+	return slices.SortedFunc(maps.Values(byTenant), func(a, b SnapshotHolder) int { return cmp.Compare(b.Age, a.Age) })
 }
 
 func (o *snapshots) len() int {

@@ -14,6 +14,16 @@ type Survey struct {
 	Status
 	Trees   []TreeSurvey
 	Tenants []TenantSurvey
+	// Holders has the one with the oldest snapshot first.
+	Holders []SnapshotHolder
+}
+
+// A SnapshotHolder is a tenant that has open snapshots or, if Tenant is empty, the DB.
+type SnapshotHolder struct {
+	Tenant string
+	// Open is how many it has, and Age that of the oldest.
+	Open int
+	Age  time.Duration
 }
 
 // A TreeSurvey is one tree in a [Survey].
@@ -52,6 +62,7 @@ type Refusing struct {
 func (db *DB) Survey() Survey {
 	r := db.pipeline.Survey()
 	s := Survey{Status: db.status(&r), Trees: make([]TreeSurvey, 0, len(r.Trees)), Tenants: make([]TenantSurvey, len(r.Tenants))}
+	s.Holders = db.snapshots.holders(time.Now())
 	for i := range r.Trees {
 		if t := &r.Trees[i]; t.Exists || t.Name != "" && t.QueuedWrites > 0 {
 			s.Trees = append(s.Trees, TreeSurvey{t.Name, t.Tenant, treeStatus(t), sum(t.Quotas.Refused[:]) + t.Quotas.Paused, limited(&t.Quotas)})

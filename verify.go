@@ -96,14 +96,14 @@ func admitPatient(ctx context.Context, dir string, opts *Options) (*patient, err
 	// A directory that does not look like a store may be anybody's, and does not even get a lock.
 	_, err = readFormat(s.fs, dir)
 	p, unreadable := &patient{Dir: repair.Dir{FS: s.fs, Path: dir}}, err != nil
-	if unreadable && (!errors.Is(err, ErrCorrupt) || !p.sees(formatFile) || !p.sees("tables")) {
+	if unreadable && (!errors.Is(err, ErrCorrupt) || !p.sees("tables") || !p.sees(formatFile) && (!p.sees("log") || !p.sees(lockFile))) {
 		return nil, err
 	}
 	if p.locked, err = lockDirectory(s.fs, dir); err != nil {
 		return nil, err
 	}
 	if p.Path = p.locked.path; unreadable {
-		p.damage = []Damage{{p.join(formatFile), "it is malformed, or does not match its checksum", true}}
+		p.damage = []Damage{{p.join(formatFile), "it is missing or malformed, or does not match its checksum", true}}
 	}
 	if p.salvaging, err = p.has(salvagingFile); err != nil {
 		return nil, errors.Join(err, p.locked.lock.Close())
@@ -132,7 +132,7 @@ func adviseOnDamage(err error) error {
 	switch _, inLog := errors.AsType[*wal.CorruptError](err); {
 	case inLog:
 		return fmt.Errorf(`%w; %s, and "lattice salvage --dir" to see what a repair would lose`, err, advice)
-	case errors.Is(err, ErrCorrupt) && !errors.Is(err, errSalvaging):
+	case errors.Is(err, ErrCorrupt) && !errors.Is(err, errSalvaging) && !errors.Is(err, errRestoring):
 		return fmt.Errorf("%w; %s", err, advice)
 	}
 	return err

@@ -158,7 +158,7 @@ func TestOverviewOfAFullDisk(t *testing.T) {
 	defer must(s.DB().Snapshot(t.Context())).Close()
 	s.disk.SetFreeSpace(1 << 20)
 	_, f := finding(t, dial(t, s.GRPCAddr(), nil), "disk_space")
-	says(t, f, " is free, and the reserve is ", "1 open snapshot", "lattice delete-range --prefix PREFIX ", "lattice compact ")
+	says(t, f, " is free, and the reserve is ", "An admin has 1 open snapshot", "lattice delete-range --prefix PREFIX ", "lattice compact ")
 }
 
 func TestOverviewPagesThroughTrees(t *testing.T) {

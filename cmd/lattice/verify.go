@@ -73,7 +73,7 @@ func (c *verifyCommand) verifyStore(cmd *cobra.Command) error {
 		next = append(next, c.step("To see what a salvage would lose", "salvage"))
 	}
 	if slices.ContainsFunc(v.Damage, func(d lattice.Damage) bool { return !d.Salvageable }) {
-		next = append(next, "A salvage repairs only the log and FORMAT. For the rest, see docs/repair.md, or: lattice restore FILE --dir NEW")
+		next = append(next, "A salvage repairs only the log and FORMAT. Remove a damaged TOKENS, and make the tokens again. For the rest: lattice restore FILE --dir NEW")
 	}
 	files := map[string]bool{}
 	for _, d := range v.Damage {

@@ -82,8 +82,11 @@ func (s *scene) breached(kind, what string, all []breach) *pb.Finding {
 
 func (b breach) describe() string {
 	q := b.quota
-	return fmt.Sprintf("The %v limit of %s %q is %s, and it is using %s.", q.Dimension, b.kind, b.name,
-		spell.Limit(q.Dimension, q.Limit), spell.Used(q.Dimension, q.Used, q.Limit))
+	limit := fmt.Sprintf("The %v limit of %s %q is %s", q.Dimension, b.kind, b.name, spell.Limit(q.Dimension, q.Limit))
+	if b.passes() { // Its usage changes from moment to moment.
+		return limit + "."
+	}
+	return limit + ", and it is using " + spell.Used(q.Dimension, q.Used, q.Limit) + "."
 }
 
 func (s *scene) paused() *pb.Finding {

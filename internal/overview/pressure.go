@@ -30,13 +30,12 @@ func (s *scene) pressure(c lattice.Condition) *pb.Finding {
 	switch c.Cause {
 	case lattice.CauseDiskSpace:
 		name(f, writers, writer.describe, s.stopGrowth)
+		name(f, s.holders, describeHolder, func(lattice.SnapshotHolder) []*pb.Step {
+			return []*pb.Step{do("Have those snapshots, backups or exports end: until then, deletes free nothing")}
+		})
 		tree := "TREE"
 		if len(writers) > 0 {
 			tree = writers[0].tree
-		}
-		if s.Snapshots > 0 {
-			f.Who = append(f.Who, fmt.Sprintf("The disk keeps what has been deleted or replaced since the oldest of %s began. A backup or an export is one.",
-				count(s.Snapshots, "open snapshot")))
 		}
 		f.Steps = append(f.Steps, run("Delete what is not needed", "delete-range", append([]string{"--prefix", "PREFIX"}, spell.Operands(tree)...)...))
 		f.Steps = append(f.Steps, s.adminOnly(run("Then get its space back at once", "compact", spell.Operands(tree)...), do("Or make room on the disk; writes resume by themselves"))...)
@@ -53,6 +52,14 @@ func (s *scene) pressure(c lattice.Condition) *pb.Finding {
 
 func describeCursor(c lattice.Culprit) string {
 	return fmt.Sprintf("Cursor %q of tree %q is %s behind.", c.Cursor, c.Tree, span(c.Lag))
+}
+
+func describeHolder(h lattice.SnapshotHolder) string {
+	who := "An admin"
+	if h.Tenant != "" {
+		who = fmt.Sprintf("Tenant %q", h.Tenant)
+	}
+	return fmt.Sprintf("%s has %s, and has kept old tables on the disk for %s.", who, count(h.Open, "open snapshot"), span(h.Age))
 }
 
 // A writer is a tenant with all its trees that are to blame, or such a tree of no tenant.

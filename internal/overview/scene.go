@@ -15,6 +15,7 @@ type scene struct {
 	lattice.Status
 	trees   []tree // by name
 	tenants []lattice.TenantSurvey
+	holders []lattice.SnapshotHolder
 }
 
 // A tree is one with its writes a second.
@@ -24,7 +25,7 @@ type tree struct {
 }
 
 func newScene(survey lattice.Survey, now time.Time, before *scene) *scene {
-	s := &scene{at: now, Status: survey.Status, trees: make([]tree, len(survey.Trees)), tenants: survey.Tenants}
+	s := &scene{at: now, Status: survey.Status, trees: make([]tree, len(survey.Trees)), tenants: survey.Tenants, holders: survey.Holders}
 	earlier, span := before.trees, now.Sub(before.at)
 	for i := range survey.Trees {
 		t, was := &survey.Trees[i], &noTree
@@ -60,6 +61,7 @@ func (s *scene) of(tenant string) *scene {
 		at: s.at, tenant: tenant,
 		trees:   filter(s.trees, func(t tree) bool { return t.Tenant == tenant }),
 		tenants: filter(s.tenants, func(tn lattice.TenantSurvey) bool { return tn.Name == tenant }),
+		holders: filter(s.holders, func(h lattice.SnapshotHolder) bool { return h.Tenant == tenant }),
 		Status: lattice.Status{
 			Transitions: filter(s.Transitions, func(c lattice.Change) bool { return owns(c.Tree) }),
 			Cursors:     filter(s.Cursors, func(c lattice.CursorStatus) bool { return owns(c.Tree) }),

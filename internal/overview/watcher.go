@@ -3,6 +3,7 @@
 package overview
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -20,9 +21,11 @@ const (
 	sampleInterval = time.Second
 	maxSamples     = 300
 
-	// A survey serves all who ask for freshFor. Rates are taken between two, so if the last is
-	// older than staleAfter, two new ones are made, a moment apart.
-	freshFor   = 500 * time.Millisecond
+	// A survey serves all who ask for thrift times as long as it took, up to rateSpan.
+	thrift = 25
+	// Rates are taken from a survey of at least rateSpan ago. If the last is older than staleAfter,
+	// two new ones are made, a moment apart.
+	rateSpan   = 500 * time.Millisecond
 	staleAfter = 5 * time.Second
 	aMoment    = 200 * time.Millisecond
 )
@@ -32,8 +35,10 @@ type Watcher struct {
 	db         *lattice.DB
 	turnedAway atomic.Int64
 
-	surveying sync.Mutex
-	last      *scene
+	surveying  sync.Mutex
+	last       *scene
+	freshUntil time.Time
+	base, next *scene // of rates, now and once that is old enough
 
 	mu      sync.Mutex
 	samples []*pb.Sample
@@ -112,19 +117,24 @@ func (w *Watcher) Overview(tenant string, r *pb.OverviewRequest) *pb.Overview {
 	o := s.overview(r)
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	o.Samples = slices.DeleteFunc(slices.Clone(w.samples), func(s *pb.Sample) bool { return known(r, s.At.AsTime()) })
+	o.Samples = slices.DeleteFunc(slices.Clone(w.samples), func(s *pb.Sample) bool { return known(r, s.At.AsTime()) || s.At.AsTime().After(o.At.AsTime()) })
 	return o
 }
 
 func (w *Watcher) scene() *scene {
 	w.surveying.Lock()
 	defer w.surveying.Unlock()
-	if w.last == nil || time.Since(w.last.at) > staleAfter {
-		w.last = newScene(w.db.Survey(), time.Now(), &scene{})
-		time.Sleep(aMoment)
-	} else if time.Since(w.last.at) < freshFor {
+	switch now := time.Now(); {
+	case now.Before(w.freshUntil):
 		return w.last
+	case w.last == nil || now.Sub(w.last.at) > staleAfter:
+		w.base, w.next = newScene(w.db.Survey(), time.Now(), &scene{}), nil
+		time.Sleep(aMoment)
+	case now.Sub(w.next.at) >= rateSpan:
+		w.base, w.next = w.next, nil
 	}
-	w.last = newScene(w.db.Survey(), time.Now(), w.last)
+	began := time.Now()
+	w.last = newScene(w.db.Survey(), time.Now(), w.base)
+	w.next, w.freshUntil = cmp.Or(w.next, w.last), began.Add(min(thrift*time.Since(began), rateSpan))
 	return w.last
 }
