@@ -96,6 +96,9 @@ func scanThrough(ctx context.Context, snapshot scanner, keys lattice.Range) iter
 				if err == nil && begun && e.Key == keys.From {
 					continue
 				}
+				if err != nil && begun {
+					err = fmt.Errorf("stopped after the key %.500q: %w", keys.From, unprefixed{err})
+				}
 				if !yield(e, err) || err != nil {
 					return
 				}

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strconv"
@@ -39,8 +40,8 @@ by its line and skipped; the rest is imported, and the exit status is 1.
 An export needs no --key, and its entries are stored as they were.
 
 Other writes go first, and under a tenant's rate the import slows down. At a cap
-it stops at the first row that does not fit. Whatever stops it, it prints the
-command that resumes it.`,
+it stops at the first row that does not fit. Whatever stops it, it says how to
+resume it.`,
 		Example: `  lattice import users users.csv --key id
   lattice import events events.jsonl.gz --key device,time --dry-run
   lattice import copy export.jsonl`,
@@ -114,6 +115,11 @@ func (c *importCommand) run(cmd *cobra.Command, args []string) error {
 		name = path
 	}
 
+	again, err := secondReader(file)
+	if err != nil {
+		return err
+	}
+
 	// The header is read first, so that the wrong file leaves no store behind.
 	report := newImportReport(cmd.ErrOrStderr(), name, file)
 	reader, err := rows.Open(report.input, opts)
@@ -124,19 +130,39 @@ func (c *importCommand) run(cmd *cobra.Command, args []string) error {
 		return fmt.Errorf("%s: %w", name, err)
 	case reader.IsExport() && c.ttl.Duration != 0:
 		return usagef("an export has its own expiry, so it takes no --ttl")
+	case reader.IsExport() && again == nil && c.fromLine > 0:
+		return usagef("the lines of a new export are not those of the last, so one from a pipe takes no --from-line; give the export --from KEY")
 	}
 	report.note(reader.Notes())
 
-	job := importJob{importCommand: c, cmd: cmd, tree: treeName, reader: reader, report: report}
+	job := importJob{importCommand: c, cmd: cmd, tree: treeName, reader: reader, report: report, byKey: reader.IsExport() && again == nil}
 	if c.dryRun {
 		return job.rehearse()
 	}
-	err = c.withTree(cmd, treeName, job.loadInto)
-	if job.resumeLine == 0 {
-		return err
+	if again != nil {
+		if err := rows.Check(again); err != nil {
+			return fmt.Errorf("%s: %w; nothing was imported", name, err)
+		}
 	}
+	err = c.withTree(cmd, treeName, job.loadInto)
 	before, _ := errors.AsType[advisedError](err)
-	return advised(err, append(before.next, c.step("To resume", "import", resumeArgs(cmd, job.resumeLine, args)...))...)
+	switch key := job.resumeKey; {
+	case job.resumeLine > 0:
+		return advised(err, append(before.next, c.step("To resume", "import", resumeArgs(cmd, job.resumeLine, args)...))...)
+	case key != "" && !strings.Contains(key, "\x00"): // No argument can hold that.
+		return advised(err, append(before.next, "To resume: run it again, and give the export --from "+spell.Word(key))...)
+	}
+	return err
+}
+
+// secondReader returns another reader of what is left of a file, or nil if it can be read only once.
+func secondReader(file *os.File) (io.Reader, error) {
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() {
+		return nil, err
+	}
+	from, err := file.Seek(0, io.SeekCurrent)
+	return io.NewSectionReader(file, from, info.Size()-from), err
 }
 
 // resumeArgs returns those of an import that carries on from a line, but for the ones that name the store.

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -22,8 +23,12 @@ type importJob struct {
 	tree   string
 	reader *rows.Reader
 	report *importReport
+	// byKey says that it reads an export from a pipe. The next will be another, with other lines.
+	byKey bool
 
-	resumeLine int64 // set if it stops part of the way
+	// One of these is set if it stops part of the way.
+	resumeLine int64
+	resumeKey  string
 }
 
 func (j *importJob) loadInto(ctx context.Context, tree *client.Tree) (err error) {
@@ -68,9 +73,14 @@ func (j *importJob) load(ctx context.Context, target load.Tree, how load.Options
 	start := time.Now()
 	done, err := load.Run(ctx, target, j.reader, how)
 	j.report.clearBar()
-	if err == nil {
+	damaged := errors.Is(err, rows.ErrDamaged)
+	switch {
+	case err == nil:
 		j.report.note(j.reader.Notes())
-	} else if !j.dryRun && (done.Rows > 0 || done.RefusedLine > 0) {
+	case j.dryRun, damaged:
+	case j.byKey:
+		j.resumeKey = done.LastKey
+	case !errors.Is(err, rows.ErrCutShort) && (done.Rows > 0 || done.RefusedLine > 0):
 		j.resumeLine = max(done.Line+1, j.fromLine)
 	}
 	printErr := printImportSummary(j.cmd.OutOrStdout(), j.asJSON, importJSON{
@@ -81,6 +91,9 @@ func (j *importJob) load(ctx context.Context, target load.Tree, how load.Options
 	switch name := j.report.name; {
 	case done.RefusedLine > 0:
 		return fmt.Errorf("%s: stopped at line %d with %s imported: %w", name, done.RefusedLine, counted(done.Rows, "row"), unprefixed{err})
+	case damaged && done.Rows > 0 && !j.dryRun:
+		return fmt.Errorf("%s: %w; any of the %s imported may have a wrong key or value, so remove them before importing a good copy",
+			name, err, counted(done.Rows, "row"))
 	case err != nil && j.resumeLine == 0:
 		return fmt.Errorf("%s: %w", name, plainInterrupt(err))
 	case err != nil:

@@ -101,13 +101,18 @@ func TestAnExportIsKnownToBeWhole(t *testing.T) {
 	}
 }
 
+func TestARowMayHaveTheMarkOfAnExport(t *testing.T) {
+	const row = `{"lattice_export":1,"id":"a"}`
+	runCases(t, []readCase{{name: "with a key", input: row, want: []string{"a " + row}}})
+}
+
 func TestAFailedExportSaysSo(t *testing.T) {
 	entries := slices.Repeat([]lattice.Entry{{Key: "k", Value: make([]byte, exportBytes/2)}}, 8)
 	var out bytes.Buffer
 	if _, err := WriteExport(&out, "tree", time.Now(), scanOf(entries, lattice.ErrClosed)); !errors.Is(err, lattice.ErrClosed) {
 		t.Errorf("a failed scan gives %v", err)
 	}
-	if got := transcript(&out, exportOptions); got[len(got)-1] != "stop "+errCutShort.Error() {
+	if got := transcript(&out, exportOptions); got[len(got)-1] != "stop "+ErrCutShort.Error() {
 		t.Errorf("what it wrote ends with %.99q", got[len(got)-1])
 	}
 	for _, room := range []int64{0, exportBytes} {

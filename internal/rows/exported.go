@@ -23,17 +23,22 @@ type exportDecoder struct {
 // exportLine is any line of an export.
 type exportLine struct {
 	entryjson.Entry
-	Format  *int  `json:"lattice_export"`
-	End     bool  `json:"lattice_export_end"`
-	Entries int64 `json:"entries"`
+	Format  *int   `json:"lattice_export"`
+	Tree    string `json:"tree"`
+	At      string `json:"at"`
+	End     bool   `json:"lattice_export_end"`
+	Entries int64  `json:"entries"`
 }
 
-var errCutShort = errors.New("the export is cut short: its last line is missing")
+// ErrCutShort means that an export ends before its last line.
+var ErrCutShort = errors.New("the export is cut short: its last line is missing")
 
-func opensLikeExport(start []byte, eol byte) bool {
-	first, _, _ := bytes.Cut(start, []byte{eol})
-	var l exportLine
-	return json.Unmarshal(first, &l) == nil && l.Format != nil
+// firstLine reads the line that a stream starts with as that of an export, or returns the zero value.
+func firstLine(start []byte, eol byte) (l exportLine) {
+	if first, _, _ := bytes.Cut(start, []byte{eol}); json.Unmarshal(first, &l) != nil {
+		return exportLine{}
+	}
+	return l
 }
 
 func newExport(in *window) decoder {
@@ -48,7 +53,7 @@ func (d *exportDecoder) next() (Row, int64, error) {
 		line := d.in.line
 		text, err := d.in.nextLine()
 		if errors.Is(err, io.EOF) && d.open {
-			return Row{}, 0, errCutShort
+			return Row{}, 0, ErrCutShort
 		} else if err != nil {
 			return Row{}, 0, err
 		}
@@ -81,7 +86,7 @@ func (d *exportDecoder) next() (Row, int64, error) {
 func (d *exportDecoder) begin(format int) error {
 	switch {
 	case d.open:
-		return errCutShort
+		return ErrCutShort
 	case format != exportVersion:
 		return fmt.Errorf("the export has format %d, and this program reads format %d", format, exportVersion)
 	}

@@ -5,7 +5,6 @@
 package rows
 
 import (
-	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
@@ -14,7 +13,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/klauspost/compress/gzip"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -125,11 +123,11 @@ func Open(src io.Reader, opts Options) (*Reader, error) {
 	}
 
 	r := &Reader{in: in, maxKey: opts.MaxKeySize, maxValue: opts.MaxValueSize, from: opts.FromLine}
-	switch exported := opensLikeExport(start, in.eol); {
-	case exported && len(opts.Key) > 0:
-		err = ErrOwnKeys
-	case exported:
+	switch first := firstLine(start, in.eol); {
+	case first.Format != nil && len(opts.Key) == 0:
 		r.decoder = newExport(in)
+	case first.Format != nil && first.Tree != "" && first.At != "":
+		err = ErrOwnKeys
 	case len(opts.Key) == 0:
 		err = ErrNoKey
 	case opts.Format == JSONLines || opts.Format == "" && opensLikeJSON(start):
@@ -141,18 +139,6 @@ func Open(src io.Reader, opts Options) (*Reader, error) {
 		return nil, err
 	}
 	return r, nil
-}
-
-func decompress(src io.Reader) (io.Reader, error) {
-	buffered := bufio.NewReaderSize(src, windowSize)
-	magic, err := buffered.Peek(2)
-	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, err
-	}
-	if string(magic) == "\x1f\x8b" {
-		return gzip.NewReader(buffered)
-	}
-	return buffered, nil
 }
 
 // Next returns the next row, or io.EOF after the last. After a *BadRowError

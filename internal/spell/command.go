@@ -15,13 +15,13 @@ var plainWord = regexp.MustCompile(`^[\w./:,+-][\w./:,+=-]*$`)
 func Command(command string, args ...string) string {
 	words := []string{"lattice", command}
 	for _, arg := range args {
-		words = append(words, quote(arg))
+		words = append(words, Word(arg))
 	}
 	return strings.Join(words, " ")
 }
 
-// quote spells out the bytes of what does not print, so that the word is as it looks.
-func quote(word string) string {
+// Word quotes one word of such a line. It spells out the bytes of what does not print, so that the word is as it looks.
+func Word(word string) string {
 	if plainWord.MatchString(word) {
 		return word
 	}

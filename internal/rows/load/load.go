@@ -25,6 +25,9 @@ type Progress struct {
 	Expired int64 // rows of an export that were left out, since their time had passed
 	Line    int64 // every good row up to this line is written
 
+	// LastKey is that of the last row written, if the stream is an export.
+	LastKey string
+
 	// RefusedLine is where the first unwritten row starts, if a refusal ended the load.
 	RefusedLine int64
 

@@ -32,6 +32,9 @@ func (w *writer) writeBatch(ctx context.Context, b *batch) error {
 		p.Line, p.Expired = line, expired+int64(n)
 		p.Repeats += w.seen.add(written)
 		p.RepeatsExact = w.seen.exact()
+		if len(written) > 0 && !b.asOf.IsZero() {
+			p.LastKey = written[len(written)-1].Key
+		}
 		if w.Report != nil {
 			w.Report(*p, b.bad[reported:bad])
 		}
