@@ -71,7 +71,7 @@ func writeSynced(path string, write func(io.Writer) error) error {
 	if err != nil {
 		return err
 	}
-	f = vfs.NewSyncingFile(f, vfs.SyncingFileOptions{BytesPerSync: mib})
+	f = vfs.NewSyncingFile(f, vfs.SyncingFileOptions{BytesPerSync: 128 * kib})
 	return errors.Join(write(f), f.Sync(), f.Close())
 }
 

@@ -51,9 +51,9 @@ func (c *backupCommand) run(cmd *cobra.Command, args []string) error {
 	case slices.Contains([]string{".gz", ".zst", ".xz", ".bz2", ".zip"}, strings.ToLower(filepath.Ext(path))):
 		return usagef("a backup is not compressed; give - as its FILE, and pipe it to a compressor")
 	case !cmd.Flags().Changed("tenant"):
-		return c.withDB(cmd, nil, func(ctx context.Context) error { return c.save(ctx, cmd, c.db, path) })
+		return c.withDB(cmd, nil, func(ctx context.Context) error { return c.save(ctx, cmd, path) })
 	}
-	return c.withTenant(cmd, c.tenant, func(ctx context.Context, tenant *client.Tenant) error { return c.save(ctx, cmd, tenant, path) })
+	return c.withTenant(cmd, c.tenant, func(ctx context.Context, _ *client.Tenant) error { return c.save(ctx, cmd, path) })
 }
 
 // A backupSource is a DB or a tenant.
@@ -61,7 +61,24 @@ type backupSource interface {
 	Backup(ctx context.Context, w io.Writer) error
 }
 
-func (c *backupCommand) save(ctx context.Context, cmd *cobra.Command, from backupSource, path string) (err error) {
+// source goes round the client to a local store, which then waits for any reader.
+func (c *backupCommand) source() (backupSource, error) {
+	switch {
+	case c.local != nil && c.tenant != "":
+		return c.local.db.Tenant(c.tenant)
+	case c.local != nil:
+		return c.local.db, nil
+	case c.tenant != "":
+		return c.db.Tenant(c.tenant)
+	}
+	return c.db, nil
+}
+
+func (c *backupCommand) save(ctx context.Context, cmd *cobra.Command, path string) error {
+	from, err := c.source()
+	if err != nil {
+		return err
+	}
 	start, summary := time.Now(), lattice.BackupSummary{}
 	write := func(w io.Writer) (err error) {
 		summary, err = checkedBackup(ctx, from, w)

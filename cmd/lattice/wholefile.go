@@ -44,7 +44,7 @@ func writeSynced(path string, write func(io.Writer) error) error {
 	if err != nil {
 		return err
 	}
-	f = vfs.NewSyncingFile(f, vfs.SyncingFileOptions{BytesPerSync: 1 << 20})
+	f = vfs.NewSyncingFile(f, vfs.SyncingFileOptions{BytesPerSync: 128 << 10})
 	if err = write(f); err == nil {
 		err = f.Sync()
 	}

@@ -4,9 +4,13 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 	"io"
+	"slices"
 )
 
-// A writer gathers one frame at a time, and writes each in one call.
+// maxWriteBytes lets a file that is written back as it grows do that in steps which hardly delay a log's sync.
+const maxWriteBytes = 128 << 10
+
+// A writer gathers one frame at a time.
 type writer struct {
 	w        io.Writer
 	frame    []byte // its prefix is filled in last
@@ -51,7 +55,11 @@ func (w *writer) writeFrame(kind byte) error {
 	binary.LittleEndian.PutUint32(w.frame[1:], uint32(len(w.frame)-framePrefixSize))
 	w.checksum = crc32.Update(w.checksum, castagnoli, w.frame)
 	w.frame = binary.LittleEndian.AppendUint32(w.frame, w.checksum)
-	_, err := w.w.Write(w.frame)
+	for piece := range slices.Chunk(w.frame, maxWriteBytes) {
+		if _, err := w.w.Write(piece); err != nil {
+			return err
+		}
+	}
 	w.frame = w.frame[:framePrefixSize]
-	return err
+	return nil
 }
