@@ -31,13 +31,16 @@ type site struct {
 	disk *latticetest.Disk
 }
 
-func serve(t *testing.T) *site {
+func serve(t *testing.T, edits ...func(*server.Config)) *site {
 	t.Helper()
 	s := &site{t: t, disk: latticetest.NewDisk(vfs.NewMem())}
 	s.cfg = server.Config{Dir: "store", GRPC: anyPort, HTTP: anyPort, Version: "v-test", Store: lattice.Options{
 		FS: s.disk, MemoryBudget: 64 << 20,
 		Saturation: lattice.SaturationOptions{SampleInterval: 5 * time.Millisecond, RecoveryWindow: 10 * time.Millisecond, FlushLatencyThreshold: lattice.Off},
 	}}
+	for _, edit := range edits {
+		edit(&s.cfg)
+	}
 	s.Server = must(server.Start(s.cfg))
 	t.Cleanup(func() { _ = s.Shutdown() })
 	return s

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -15,6 +16,7 @@ import (
 	"github.com/lattice-kv/lattice"
 	pb "github.com/lattice-kv/lattice/api/lattice/v1"
 	"github.com/lattice-kv/lattice/client"
+	"github.com/lattice-kv/lattice/server"
 )
 
 // finding waits for an overview that has a finding of some kind.
@@ -128,6 +130,43 @@ func TestOverviewAnswersWhileTheDiskHangs(t *testing.T) {
 	}
 }
 
+func TestAnOperatorGetsInWhileStuckWritesFillTheServer(t *testing.T) {
+	t.Parallel()
+	s, ctx := serve(t, func(c *server.Config) { c.MaxCalls = 64 }), t.Context()
+	is(t, must(s.DB().Tree("old")).Set(ctx, "k", nil), nil)
+	for i := range 16 {
+		tree := must(s.DB().Tree(fmt.Sprint("stuck", i)))
+		is(t, tree.Create(ctx), nil)
+		is(t, tree.Override(func(o *lattice.TreeOptions) { o.Admission.WaitBudget = lattice.Forever }), nil)
+	}
+	s.disk.SetFreeSpace(1 << 20)
+	eventually(func() bool { return s.DB().Signal().State("stuck0") == lattice.Saturated })
+
+	// Each is stuck or refused, and by the time that a few are refused no more fit.
+	flood, stop := context.WithCancel(ctx)
+	writers, ended := dial(t, s.GRPCAddr(), noRetries), make(chan error, 128)
+	for i := range cap(ended) {
+		go func() {
+			ended <- must(writers.Tree(fmt.Sprint("stuck", i%16))).Set(flood, "k", nil, lattice.TTL(time.Hour))
+		}()
+	}
+	for range cap(ended) / 2 {
+		is(t, <-ended, lattice.ErrSaturated)
+	}
+
+	db := dial(t, s.GRPCAddr(), noRetries)
+	finding(t, db, "server_full")
+	old := must(db.Tree("old"))
+	is(t, errors.Join(old.SetLimit(ctx, lattice.DimensionKeys, 1), old.DeleteRange(ctx, all), failure(db.Trees(ctx))), nil)
+	metrics := must(http.DefaultClient.Do(must(http.NewRequestWithContext(ctx, http.MethodGet, "http://"+s.HTTPAddr()+"/metrics", nil))))
+	is(t, metrics.Body.Close(), nil)
+	equal(t, metrics.StatusCode, http.StatusOK)
+	stop()
+	for range cap(ended) / 2 {
+		<-ended
+	}
+}
+
 func TestOverviewOfLimits(t *testing.T) {
 	t.Parallel()
 	ctx, s := t.Context(), serve(t)
@@ -140,10 +179,10 @@ func TestOverviewOfLimits(t *testing.T) {
 	is(t, full.Set(ctx, "b", nil), lattice.ErrQuotaExceeded)
 
 	o, f := finding(t, db, "limit_reached")
-	says(t, f, `The keys limit of tree "full" is 1, and it is using 1.`, "lattice quota set --tree full keys=LIMIT", "lattice delete-range --prefix PREFIX full")
+	says(t, f, `The keys limit of tree "full" is 1, and it is using 1.`, "lattice quota set --tree full keys=N", "lattice delete-range --prefix PREFIX full")
 	equal(t, o.LimitCount, 2)
 	_, f = finding(t, db, "rate_limited")
-	says(t, f, "lattice quota set --tenant slow ops-per-second=LIMIT")
+	says(t, f, "lattice quota set --tenant slow ops-per-second=N")
 	_, f = finding(t, db, "tenant_paused")
 	says(t, f, "lattice tenant resume paused")
 

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lattice-kv/lattice"
+	"github.com/lattice-kv/lattice/internal/spell"
 )
 
 // namedReader has the library's errors name a file.
@@ -53,5 +54,5 @@ func backupSubject(s lattice.BackupSummary) string {
 
 func backupContents(s lattice.BackupSummary) string {
 	return fmt.Sprintf("%s in %s as of %s; the backup has %s",
-		counted(s.Entries, "entry"), counted(s.Trees, "tree"), s.Taken.Format(time.RFC3339), bytesText(s.FileBytes))
+		spell.Counted(s.Entries, "entry"), spell.Counted(s.Trees, "tree"), s.Taken.Format(time.RFC3339), spell.RoundedSize(s.FileBytes))
 }

@@ -7,6 +7,7 @@ import (
 
 	pb "github.com/lattice-kv/lattice/api/lattice/v1"
 	"github.com/lattice-kv/lattice/client"
+	"github.com/lattice-kv/lattice/internal/spell"
 )
 
 func newCompactCommand() *cobra.Command {
@@ -25,7 +26,7 @@ A store does this by itself in time. It is for when the space is needed at once.
 				}
 				o, err := s.db.Overview(ctx, &pb.OverviewRequest{Limit: 1})
 				if n := o.GetMachine().GetSnapshots(); n > 0 {
-					warn(cmd.ErrOrStderr(), "note: the old tables stay on the disk for the sake of "+counted(n, "open snapshot")+"; a backup or an export is one")
+					warn(cmd.ErrOrStderr(), "note: the old tables stay on the disk for the sake of "+spell.Counted(n, "open snapshot")+"; a backup or an export is one")
 				}
 				return err
 			}

@@ -17,6 +17,7 @@ import (
 	"github.com/lattice-kv/lattice"
 	"github.com/lattice-kv/lattice/client"
 	"github.com/lattice-kv/lattice/internal/rows"
+	"github.com/lattice-kv/lattice/internal/spell"
 )
 
 type exportCommand struct {
@@ -67,7 +68,7 @@ func (c *exportCommand) run(cmd *cobra.Command, args []string) error {
 		if err := writeWholeFile(path, export); err != nil {
 			return err
 		}
-		_, err := fmt.Fprintf(cmd.ErrOrStderr(), "exported %s to %s in %.1f s\n", counted(count, "row"), field(path), time.Since(start).Seconds())
+		_, err := fmt.Fprintf(cmd.ErrOrStderr(), "exported %s to %s in %.1f s\n", spell.Counted(count, "row"), field(path), time.Since(start).Seconds())
 		return err
 	})
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/lattice-kv/lattice/client"
 	"github.com/lattice-kv/lattice/internal/rows"
 	"github.com/lattice-kv/lattice/internal/rows/load"
+	"github.com/lattice-kv/lattice/internal/spell"
 	"github.com/lattice-kv/lattice/internal/valid"
 )
 
@@ -90,18 +91,18 @@ func (j *importJob) load(ctx context.Context, target load.Tree, how load.Options
 	})
 	switch name := j.report.name; {
 	case done.RefusedLine > 0:
-		return fmt.Errorf("%s: stopped at line %d with %s imported: %w", name, done.RefusedLine, counted(done.Rows, "row"), unprefixed{err})
+		return fmt.Errorf("%s: stopped at line %d with %s imported: %w", name, done.RefusedLine, spell.Counted(done.Rows, "row"), unprefixed{err})
 	case damaged && done.Rows > 0 && !j.dryRun:
 		return fmt.Errorf("%s: %w; any of the %s imported may have a wrong key or value, so remove them before importing a good copy",
-			name, err, counted(done.Rows, "row"))
+			name, err, spell.Counted(done.Rows, "row"))
 	case err != nil && j.resumeLine == 0:
 		return fmt.Errorf("%s: %w", name, plainInterrupt(err))
 	case err != nil:
 		return fmt.Errorf("%s: %w (imported up to line %d; importing again is safe)", name, plainInterrupt(err), done.Line)
 	case done.BadRows > 0 && j.dryRun:
-		return fmt.Errorf("%s: %s would not be imported", name, counted(done.BadRows, "bad row"))
+		return fmt.Errorf("%s: %s would not be imported", name, spell.Counted(done.BadRows, "bad row"))
 	case done.BadRows > 0:
-		return fmt.Errorf("%s: %s not imported", name, counted(done.BadRows, "bad row"))
+		return fmt.Errorf("%s: %s not imported", name, spell.Counted(done.BadRows, "bad row"))
 	}
 	return printErr
 }

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
-	"github.com/dustin/go-humanize/english"
 	"github.com/schollz/progressbar/v3"
 
 	"github.com/lattice-kv/lattice"
@@ -81,7 +80,7 @@ func (r *importReport) update(progress load.Progress, bad []*rows.BadRowError) {
 	}
 	_ = r.stderr.Flush()
 	if r.bar != nil {
-		r.bar.Describe(counted(progress.Rows, "row"))
+		r.bar.Describe(spell.Counted(progress.Rows, "row"))
 		_ = r.bar.Set64(r.input.n.Load())
 	}
 }
@@ -120,9 +119,9 @@ func printImportSummary(out io.Writer, asJSON bool, s importJSON) error {
 	if asJSON {
 		return printJSON(out, s)
 	}
-	line := fmt.Sprintf("imported %s into %s in %.1f s", counted(s.Rows, "row"), field(s.Tree), s.Seconds)
+	line := fmt.Sprintf("imported %s into %s in %.1f s", spell.Counted(s.Rows, "row"), field(s.Tree), s.Seconds)
 	if s.DryRun {
-		line = fmt.Sprintf("would import %s into %s", counted(s.Rows, "row"), field(s.Tree))
+		line = fmt.Sprintf("would import %s into %s", spell.Counted(s.Rows, "row"), field(s.Tree))
 	} else if s.Rows > 0 && s.Seconds >= 0.1 {
 		line += fmt.Sprintf(" (%s rows/s)", humanize.Comma(int64(float64(s.Rows)/s.Seconds)))
 	}
@@ -131,21 +130,16 @@ func printImportSummary(out io.Writer, asJSON bool, s importJSON) error {
 		if !s.RepeatsExact {
 			atLeast = "at least "
 		}
-		line += fmt.Sprintf("; %s%s (the last row wins)", atLeast, counted(s.Repeats, "repeated key"))
+		line += fmt.Sprintf("; %s%s (the last row wins)", atLeast, spell.Counted(s.Repeats, "repeated key"))
 	} else if !s.RepeatsExact {
 		line += "; too many keys to check them all for repeats"
 	}
 	if s.BadRows > 0 {
-		line += fmt.Sprintf("; %s skipped", counted(s.BadRows, "bad row"))
+		line += fmt.Sprintf("; %s skipped", spell.Counted(s.BadRows, "bad row"))
 	}
 	if s.Expired > 0 {
-		line += fmt.Sprintf("; %s skipped", counted(s.Expired, "expired row"))
+		line += fmt.Sprintf("; %s skipped", spell.Counted(s.Expired, "expired row"))
 	}
 	_, err := fmt.Fprintln(out, line)
 	return err
-}
-
-// counted returns "1 row", "1,000 rows" and so on.
-func counted(n int64, noun string) string {
-	return humanize.Comma(n) + " " + english.PluralWord(int(min(n, 2)), noun, "")
 }

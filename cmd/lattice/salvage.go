@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lattice-kv/lattice"
+	"github.com/lattice-kv/lattice/internal/spell"
 )
 
 type salvageCommand struct {
@@ -123,7 +124,7 @@ func (c *salvageCommand) describe(loss lattice.Loss) string {
 		say("  tree %s: %s", lostTree(t.Tree), describeTreeLoss(t))
 	}
 	if loss.Settings > 0 {
-		say("  %s to limits, tenants, aliases or default TTLs", counted(int64(loss.Settings), "change"))
+		say("  %s to limits, tenants, aliases or default TTLs", spell.Counted(loss.Settings, "change"))
 	}
 	for _, cursor := range loss.Cursors {
 		say("Cursor %s of tree %s %s a gap: its consumer must reset it, and scan the tree.", field(cursor.Name), field(cursor.Tree), get)
@@ -145,9 +146,9 @@ func describeTreeLoss(t lattice.TreeLoss) string {
 		}
 	}
 	add(t.Created, "its creation")
-	add(t.Sets > 0, counted(t.Sets, "set"))
-	add(t.Deletes > 0, counted(t.Deletes, "delete"))
-	add(t.RangeDeletes > 0, counted(t.RangeDeletes, "range delete"))
+	add(t.Sets > 0, spell.Counted(t.Sets, "set"))
+	add(t.Deletes > 0, spell.Counted(t.Deletes, "delete"))
+	add(t.RangeDeletes > 0, spell.Counted(t.RangeDeletes, "range delete"))
 	add(t.Dropped, "its drop")
 	return strings.Join(parts, ", ")
 }

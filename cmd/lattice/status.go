@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/encoding/protojson"
 
+	"github.com/lattice-kv/lattice"
 	pb "github.com/lattice-kv/lattice/api/lattice/v1"
 	"github.com/lattice-kv/lattice/client"
 )
@@ -51,8 +52,8 @@ func (c *statusCommand) run(cmd *cobra.Command, _ []string) error {
 			switch {
 			case !c.watch:
 				return err
-			case errors.Is(err, client.ErrUnreachable):
-				warn(cmd.ErrOrStderr(), err.Error()) // It may be restarting.
+			case errors.Is(err, client.ErrUnreachable) || errors.Is(err, lattice.ErrClosed) || errors.Is(err, lattice.ErrSaturated):
+				warn(cmd.ErrOrStderr(), err.Error()) // It may be restarting, or busy.
 			case err != nil && ctx.Err() == nil:
 				return err
 			}

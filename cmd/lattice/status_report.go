@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
-	"math"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -67,12 +66,12 @@ func (r statusReport) figures(o *pb.Overview) {
 	if n := len(o.Samples); n > 0 {
 		s := o.Samples[n-1]
 		r.line("Writes  %s offered, %s accepted and %s refused a second; queue wait %s, flush %s",
-			rounded(s.Offered), rounded(s.Accepted), rounded(s.Refused), latency(s.QueueWait), latency(s.FlushLatency))
+			spell.Rounded(s.Offered), spell.Rounded(s.Accepted), spell.Rounded(s.Refused), latency(s.QueueWait), latency(s.FlushLatency))
 	}
 	if m.DiskReserve > 0 {
-		r.line("Disk    %s free, of which %s is the reserve; %s to compact", bytesText(m.DiskFree), bytesText(m.DiskReserve), bytesText(m.CompactionDebt))
+		r.line("Disk    %s free, of which %s is the reserve; %s to compact", spell.RoundedSize(m.DiskFree), spell.RoundedSize(m.DiskReserve), spell.RoundedSize(m.CompactionDebt))
 	}
-	r.line("Memory  %s queued, %s not yet in tables", bytesText(m.QueuedBytes), bytesText(m.RecentBytes))
+	r.line("Memory  %s queued, %s not yet in tables", spell.RoundedSize(m.QueuedBytes), spell.RoundedSize(m.RecentBytes))
 }
 
 // table prints the first of some rows, which are themselves the first of a total.
@@ -89,12 +88,12 @@ func (r statusReport) table(header string, rows [][]string, most int, total int3
 	_, _ = columns.Write([]byte(text)) // A buffer cannot fail.
 	_ = columns.Flush()
 	if rest := int(total) - len(rows); rest > 0 {
-		r.line("and %s more", rounded(float64(rest)))
+		r.line("and %s more", spell.Rounded(float64(rest)))
 	}
 }
 
 func treeRow(t *pb.TreeOverview) []string {
-	return []string{t.Tree, lattice.State(t.State).String(), rounded(t.Accepted), rounded(t.Refused), bytesText(t.QueuedBytes), cmp.Or(t.Why, "-")}
+	return []string{t.Tree, lattice.State(t.State).String(), spell.Rounded(t.Accepted), spell.Rounded(t.Refused), spell.RoundedSize(t.QueuedBytes), cmp.Or(t.Why, "-")}
 }
 
 func limitRow(u *pb.LimitUse) []string {
@@ -112,10 +111,6 @@ func limitRow(u *pb.LimitUse) []string {
 func cursorRow(c *pb.CursorStatus) []string {
 	return []string{c.Name, c.Tree, c.Lag.AsDuration().Round(time.Millisecond).String(), cursorState(lattice.CursorStatus{Gap: c.Gap, Fresh: c.Fresh})}
 }
-
-func rounded(n float64) string { return humanize.Comma(int64(math.Round(n))) }
-
-func bytesText(n int64) string { return humanize.IBytes(uint64(max(n, 0))) }
 
 func latency(d *durationpb.Duration) string {
 	if d == nil {

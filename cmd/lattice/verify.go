@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lattice-kv/lattice"
+	"github.com/lattice-kv/lattice/internal/spell"
 )
 
 type verifyCommand struct {
@@ -64,7 +65,7 @@ func (c *verifyCommand) verifyStore(cmd *cobra.Command) error {
 	}
 	if err == nil {
 		return printLine(cmd.OutOrStdout(), c.asJSON, o, fmt.Sprintf("no damage in %s (%s); recounted the usage of %s",
-			counted(int64(v.Files), "file"), bytesText(v.Bytes), counted(int64(v.Recounted), "tree")))
+			spell.Counted(v.Files, "file"), spell.RoundedSize(v.Bytes), spell.Counted(v.Recounted, "tree")))
 	}
 	_ = printLine(cmd.OutOrStdout(), c.asJSON, o, damageLines(v.Damage, "")) // The exit status must say damage, whoever is reading.
 
@@ -79,7 +80,7 @@ func (c *verifyCommand) verifyStore(cmd *cobra.Command) error {
 	for _, d := range v.Damage {
 		files[d.File] = true
 	}
-	return advised(fmt.Errorf("found damage in %s", counted(int64(len(files)), "file")), next...)
+	return advised(fmt.Errorf("found damage in %s", spell.Counted(len(files), "file")), next...)
 }
 
 func (c *verifyCommand) verifyBackup(cmd *cobra.Command, path string) error {

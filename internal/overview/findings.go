@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"google.golang.org/protobuf/types/known/timestamppb"
+
 	"github.com/lattice-kv/lattice"
 	pb "github.com/lattice-kv/lattice/api/lattice/v1"
 	"github.com/lattice-kv/lattice/internal/spell"
@@ -21,6 +23,12 @@ func (s *scene) findings() []*pb.Finding {
 		s.paused(), s.gaps(),
 	}
 	all := append(wire.Each(s.Conditions, s.pressure), filter(others, func(f *pb.Finding) bool { return len(f.Who) > 0 })...)
+	if s.at.Before(s.full.until) {
+		all = append(all, &pb.Finding{
+			Kind: "server_full", Since: timestamppb.New(s.full.since), What: "The server has no room for some calls, and refuses them before the store sees them.",
+			Steps: []*pb.Step{do("Deal with what holds calls up, if anything does; or have the clients make fewer at once, or raise max-calls and request-memory")},
+		})
+	}
 	if s.SignalOff {
 		all = append(all, &pb.Finding{
 			Kind: "signal_off", What: "The signal is off, so every tree reads healthy whatever the disk does.",
@@ -65,7 +73,7 @@ func (s *scene) breached(kind, what string, all []breach) *pb.Finding {
 	f := &pb.Finding{Kind: kind, What: what}
 	name(f, all, breach.describe, func(b breach) []*pb.Step {
 		f.Since = s.since(b.Age)
-		steps := s.adminOnly(run("Raise the limit", "quota set", "--"+b.kind, b.name, b.Dimension.String()+"=LIMIT"))
+		steps := s.adminOnly(run("Raise the limit", "quota set", "--"+b.kind, b.name, b.Dimension.String()+"=N"))
 		if b.Dimension > lattice.DimensionBytes {
 			return steps
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/lattice-kv/lattice"
 	pb "github.com/lattice-kv/lattice/api/lattice/v1"
+	"github.com/lattice-kv/lattice/internal/spell"
 	"github.com/lattice-kv/lattice/internal/wire"
 )
 
@@ -134,11 +135,11 @@ func share(q lattice.Quota) float64 {
 func headline(o *pb.Overview) string {
 	of := func(n int32) string {
 		if n == o.TreeCount && n > 1 {
-			return "all " + count(int(n), "tree")
+			return "all " + spell.Counted(n, "tree")
 		} else if n == o.TreeCount {
 			return "the only tree"
 		}
-		return fmt.Sprintf("%s of %s", number(float64(n)), count(int(o.TreeCount), "tree"))
+		return fmt.Sprintf("%s of %s", spell.Rounded(float64(n)), spell.Counted(o.TreeCount, "tree"))
 	}
 	switch {
 	case o.Saturated > 0:

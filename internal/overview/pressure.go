@@ -17,7 +17,7 @@ func (s *scene) pressure(c lattice.Condition) *pb.Finding {
 	what := strings.ToUpper(words.brief[:1]) + words.brief[1:]
 	switch {
 	case c.Cause == lattice.CauseDiskSpace && s.DiskReserve > 0:
-		what += fmt.Sprintf(": %s is free, and the reserve is %s", size(s.DiskFree), size(s.DiskReserve))
+		what += fmt.Sprintf(": %s is free, and the reserve is %s", spell.RoundedSize(s.DiskFree), spell.RoundedSize(s.DiskReserve))
 	case c.Err != nil:
 		what += ": " + strings.ToValidUTF8(c.Err.Error(), "\uFFFD")
 	}
@@ -59,7 +59,7 @@ func describeHolder(h lattice.SnapshotHolder) string {
 	if h.Tenant != "" {
 		who = fmt.Sprintf("Tenant %q", h.Tenant)
 	}
-	return fmt.Sprintf("%s has %s, and has kept old tables on the disk for %s.", who, count(h.Open, "open snapshot"), span(h.Age))
+	return fmt.Sprintf("%s has %s, and has kept old tables on the disk for %s.", who, spell.Counted(h.Open, "open snapshot"), span(h.Age))
 }
 
 // A writer is a tenant with all its trees that are to blame, or such a tree of no tenant.
@@ -92,14 +92,14 @@ func (s *scene) writers(culprits []lattice.Culprit) (all []writer) {
 func (w writer) describe() string {
 	who := fmt.Sprintf("Tree %q", w.tree)
 	if w.trees > 1 {
-		who = fmt.Sprintf("Tenant %q, through %s and most of all %q,", w.tenant, count(w.trees, "tree"), w.tree)
+		who = fmt.Sprintf("Tenant %q, through %s and most of all %q,", w.tenant, spell.Counted(w.trees, "tree"), w.tree)
 	} else if w.tenant != "" {
 		who = fmt.Sprintf("Tenant %q, through tree %q,", w.tenant, w.tree)
 	}
 	if w.offered < 1 {
-		return fmt.Sprintf("%s has %s queued or lately written.", who, size(w.bytes))
+		return fmt.Sprintf("%s has %s queued or lately written.", who, spell.RoundedSize(w.bytes))
 	}
-	return fmt.Sprintf("%s makes %s a second, and has %s queued or lately written.", who, count(int(w.offered), "write"), size(w.bytes))
+	return fmt.Sprintf("%s makes %s a second, and has %s queued or lately written.", who, spell.Counted(int(w.offered), "write"), spell.RoundedSize(w.bytes))
 }
 
 func (s *scene) slow(w writer) []*pb.Step {
@@ -120,9 +120,15 @@ func (s *scene) stopGrowth(w writer) []*pb.Step {
 	if s.tenant != "" {
 		return nil
 	}
-	flag, name := "--tenant", w.tenant
-	if w.tenant == "" {
-		flag, name = "--tree", w.tree
+	flag, name, quotas := "--tree", w.tree, s.find(w.tree).Quotas
+	if i := slices.IndexFunc(s.tenants, func(tn lattice.TenantSurvey) bool { return tn.Name == w.tenant }); i >= 0 {
+		flag, name, quotas = "--tenant", w.tenant, s.tenants[i].Quotas
 	}
-	return []*pb.Step{run("To stop it growing, until the limit is changed", "quota set", flag, name, "bytes=0")}
+	until := "cleared"
+	for _, q := range quotas {
+		if q.Dimension == lattice.DimensionBytes && q.Limit != lattice.Unlimited {
+			until = "put back to " + spell.Limit(q.Dimension, q.Limit)
+		}
+	}
+	return []*pb.Step{run("To stop it growing, until the limit is "+until, "quota set", flag, name, "bytes=0")}
 }

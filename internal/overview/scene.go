@@ -16,6 +16,7 @@ type scene struct {
 	trees   []tree // by name
 	tenants []lattice.TenantSurvey
 	holders []lattice.SnapshotHolder
+	full    streak // of calls for which the server had no room
 }
 
 // A tree is one with its writes a second.

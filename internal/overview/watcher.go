@@ -42,13 +42,29 @@ type Watcher struct {
 
 	mu      sync.Mutex
 	samples []*pb.Sample
+	full    streak // of calls turned away
 }
 
 // New returns a watcher of a store.
 func New(db *lattice.DB) *Watcher { return &Watcher{db: db} }
 
 // TurnedAway counts a call that the server refused before the store saw it.
-func (w *Watcher) TurnedAway() { w.turnedAway.Add(1) }
+func (w *Watcher) TurnedAway() {
+	w.turnedAway.Add(1)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.full = w.full.extended(time.Now())
+}
+
+// A streak is a run of refusals. It ends half a minute after the last, as that of a limit does.
+type streak struct{ since, until time.Time }
+
+func (s streak) extended(now time.Time) streak {
+	if !now.Before(s.until) {
+		s.since = now
+	}
+	return streak{s.since, now.Add(30 * time.Second)}
+}
 
 // A reading is the store's totals at one time.
 type reading struct {
@@ -135,6 +151,9 @@ func (w *Watcher) scene() *scene {
 	}
 	began := time.Now()
 	w.last = newScene(w.db.Survey(), time.Now(), w.base)
+	w.mu.Lock()
+	w.last.full = w.full
+	w.mu.Unlock()
 	w.next, w.freshUntil = cmp.Or(w.next, w.last), began.Add(min(thrift*time.Since(began), rateSpan))
 	return w.last
 }

@@ -2,10 +2,7 @@ package overview
 
 import (
 	"fmt"
-	"math"
 	"time"
-
-	"github.com/dustin/go-humanize"
 
 	"github.com/lattice-kv/lattice"
 	pb "github.com/lattice-kv/lattice/api/lattice/v1"
@@ -43,17 +40,6 @@ func why(state lattice.State, cause lattice.Cause) string {
 	return causes[cause].brief
 }
 
-func number(n float64) string { return humanize.Comma(int64(math.Round(n))) }
-
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return number(float64(n)) + " " + noun
-}
-
-func size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }
-
 func span(d time.Duration) string { return spell.Duration(max(d.Round(time.Second), time.Second)) }
 
 // maxNamed is how many a finding names. It counts the rest.
@@ -65,7 +51,7 @@ func name[T any](f *pb.Finding, all []T, describe func(T) string, steps func(T) 
 		f.Who = append(f.Who, describe(one))
 	}
 	if len(all) > maxNamed {
-		f.Who = append(f.Who, fmt.Sprintf("And %s more.", number(float64(len(all)-maxNamed))))
+		f.Who = append(f.Who, fmt.Sprintf("And %s more.", spell.Rounded(float64(len(all)-maxNamed))))
 	}
 	if len(all) > 0 {
 		f.Steps = append(f.Steps, steps(all[0])...)

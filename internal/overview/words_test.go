@@ -27,8 +27,10 @@ func TestEveryFindingHasWordsAStepAndARunbookEntry(t *testing.T) {
 	for cause := lattice.CauseNone + 1; cause < saturation.Causes; cause++ {
 		survey.Conditions = append(survey.Conditions, lattice.Condition{Cause: cause, State: lattice.Throttled})
 	}
-	findings := newScene(survey, time.Now(), &scene{}).overview(&pb.OverviewRequest{}).Findings
-	if len(findings) != len(survey.Conditions)+5 {
+	s := newScene(survey, time.Now(), &scene{})
+	s.full = s.full.extended(s.at)
+	findings := s.overview(&pb.OverviewRequest{}).Findings
+	if len(findings) != len(survey.Conditions)+6 {
 		t.Fatalf("got %v", findings)
 	}
 	for _, f := range findings {

@@ -53,7 +53,7 @@ func multiplex(ctx context.Context, s *stream) error {
 	valid, unhook := s.caller.WhileValid(ctx)
 	defer unhook()
 	defer m.abandon()
-	s.limit = wire.MaxFrame
+	s.limit, s.party.Tenant = wire.MaxFrame, s.caller.Tenant // Whoever has its seat, its frames are the caller's.
 	go func() { m.end(m.receive(ctx)) }()
 
 	for draining, revoked := s.server.cfg.Service.Draining(), valid.Done(); ; {

@@ -37,7 +37,7 @@ func (m *mux) accept(c *muxCall, call *pb.Call) error {
 		return err
 	}
 	c.request = c.method.NewRequest()
-	c.party = intake.Party{Tenant: m.caller.Tenant, Lane: treeOf(call.Request, c.request)}
+	c.party = m.caller.Party(call.Method, treeOf(call.Request, c.request))
 	if err := m.intake.Enter(c.party); err != nil {
 		return err
 	}
@@ -64,7 +64,7 @@ func (m *mux) call(c *muxCall) error {
 	if err != nil {
 		return err
 	}
-	encoded, hold, err := m.encode(c.method, c.party.Lane, reply)
+	encoded, hold, err := m.encode(c.method, c.party.Tenant, c.party.Lane, reply)
 	if err == nil {
 		c.reply.Response, c.hold = encoded, hold
 	}

@@ -31,7 +31,7 @@ type receipt struct {
 func (r receipt) Put(*[]byte) { r.written() }
 
 func (s *stream) Send(reply proto.Message) error {
-	encoded, hold, err := s.encode(s.method, s.tree, reply)
+	encoded, hold, err := s.encode(s.method, s.party.Tenant, s.tree, reply)
 	if err != nil {
 		return err
 	}
@@ -40,9 +40,9 @@ func (s *stream) Send(reply proto.Message) error {
 
 // encode encodes a reply, and holds its bytes. It does not wait for room, since that would be to
 // have them all the same.
-func (s *stream) encode(m *service.Method, tree string, reply proto.Message) (encoded []byte, _ *intake.Hold, err error) {
+func (s *stream) encode(m *service.Method, tenant, tree string, reply proto.Message) (encoded []byte, _ *intake.Hold, err error) {
 	size := proto.Size(reply)
-	hold := s.intake.Hold(intake.Party{Tenant: s.party.Tenant, Lane: tree, Replies: true})
+	hold := s.intake.Hold(intake.Party{Tenant: tenant, Lane: tree, Replies: true})
 	if m != nil && m.Refusable(reply) {
 		err = hold.Try(int64(size))
 	} else {

@@ -107,7 +107,7 @@ func (s *stream) admit(ctx context.Context) (err error) {
 		return err
 	}
 	door.Known(connOf(ctx).Conn)
-	return s.enter(s.server.cfg.Intake, s.caller.Tenant)
+	return s.enter(s.server.cfg.Intake, s.caller.Party(s.name, "\x00"+s.name))
 }
 
 func (s *stream) handle(ctx context.Context) error {
@@ -133,7 +133,7 @@ func (s *stream) handle(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	encoded, hold, err := s.encode(s.method, s.tree, reply)
+	encoded, hold, err := s.encode(s.method, s.party.Tenant, s.tree, reply)
 	if release(); err != nil {
 		return err
 	}

@@ -14,7 +14,7 @@ import (
 
 // probe serves health. Unlike gRPC's own handlers it is bounded, and a watch ends at a drain.
 func (s *stream) probe(ctx context.Context) error {
-	if err := s.enter(s.server.probes, ""); err != nil {
+	if err := s.enter(s.server.probes, intake.Party{Lane: "\x00" + s.name}); err != nil {
 		return err
 	}
 	request := new(healthpb.HealthCheckRequest) // That of List has no fields.

@@ -35,8 +35,8 @@ type stream struct {
 	seat   intake.Seat
 }
 
-func (s *stream) enter(in *intake.Intake, tenant string) error {
-	s.intake, s.party = in, intake.Party{Tenant: tenant, Lane: "\x00" + s.name}
+func (s *stream) enter(in *intake.Intake, party intake.Party) error {
+	s.intake, s.party = in, party
 	return s.seat.Enter(in, s.party, s.name)
 }
 

@@ -25,6 +25,7 @@ type call struct {
 	r       *http.Request
 	ctx     context.Context
 	caller  *service.Caller
+	party   intake.Party
 	seat    intake.Seat
 	query   query
 	body    body
@@ -74,7 +75,8 @@ func (s *Server) serve(c *call) error {
 	if err := c.caller.May(route.Need); err != nil {
 		return err
 	}
-	if err := c.seat.Enter(s.cfg.Intake, intake.Party{Tenant: c.caller.Tenant, Lane: c.lane(route)}, c.method); err != nil {
+	c.party = c.partyOf(route)
+	if err := c.seat.Enter(s.cfg.Intake, c.party, c.method); err != nil {
 		return err
 	}
 	defer c.seat.Leave()
@@ -86,17 +88,17 @@ func (s *Server) serve(c *call) error {
 	return route.handle(c)
 }
 
-// lane keeps room for other calls while a tree is flooded with writes.
-func (c *call) lane(route *Route) string {
+// partyOf keeps room for other calls while a tree is flooded with writes.
+func (c *call) partyOf(route *Route) intake.Party {
 	switch {
 	case route.Need == token.Write:
-		return c.tree
-	case route.Need == token.Admin:
-		return "\x00admin"
+		return c.caller.Party("", c.tree)
+	case route.Need == token.Admin: // The status and the metrics.
+		return c.caller.Party("GetStatus", "")
 	case route.Path == rpcPath:
-		return "\x00" + c.method
+		return c.caller.Party(c.method, "\x00"+c.method)
 	}
-	return "\x00read"
+	return c.caller.Party("", "\x00read")
 }
 
 // understood refuses a request with any part that is wrong, or that would be ignored. It must follow

@@ -95,7 +95,7 @@ func (c *call) sendPart(contentType []string, part []byte) error {
 }
 
 func (c *call) replyHold() *intake.Hold {
-	return c.cfg.Intake.Hold(intake.Party{Tenant: c.caller.Tenant, Lane: c.tree, Replies: true})
+	return c.cfg.Intake.Hold(intake.Party{Tenant: c.party.Tenant, Lane: c.tree, Replies: true})
 }
 
 // An encoder returns a reply as it is sent. JSON is in whole lines.

@@ -95,7 +95,7 @@ func (x *OverviewRequest) GetAfter() *timestamppb.Timestamp {
 }
 
 // All that an operator needs, in plain words. A tenant's token sees only that tenant, and nothing
-// of the machine. It is up to a second old, and never waits for the disk.
+// of the machine. It is up to half a second old, and never waits for the disk.
 type Overview struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	At    *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=at,proto3" json:"at,omitempty"`
@@ -283,7 +283,7 @@ func (x *Overview) GetMachine() *Machine {
 type Finding struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The name of its entry in the runbook: a cause as the metrics spell it, or limit_reached,
-	// rate_limited, tenant_paused, cursor_gap or signal_off.
+	// rate_limited, tenant_paused, cursor_gap, server_full or signal_off.
 	Kind string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
 	// HEALTHY if it puts no tree under pressure.
 	State State `protobuf:"varint,2,opt,name=state,proto3,enum=lattice.v1.State" json:"state,omitempty"`
