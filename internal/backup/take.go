@@ -5,8 +5,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
-	"runtime"
 	"slices"
+	"time"
 
 	"github.com/lattice-kv/lattice/internal/batch"
 	"github.com/lattice-kv/lattice/internal/commit"
@@ -29,6 +29,8 @@ type Source struct {
 // A taking is a backup that is being written.
 type taking struct {
 	Source
+	courtesy courtesy
+
 	out   *writer
 	trees numbering
 	paid  int  // how many more pairs the page has
@@ -43,7 +45,7 @@ func Take(from Source, w io.Writer) (err error) {
 	if err := commit.RequireTenantIn(from.Snapshot, from.Tenant); err != nil {
 		return err
 	}
-	t := &taking{Source: from, paid: from.PageEntries}
+	t := &taking{Source: from, courtesy: courtesy{began: time.Now()}, paid: from.PageEntries}
 	if t.out, err = newWriter(w, from.Header); err != nil {
 		return err
 	}
@@ -81,7 +83,7 @@ func (t *taking) turnPage() error {
 	if err := t.out.flush(); err != nil {
 		return err
 	}
-	runtime.Gosched() // On few cores a writer may be waiting for this one.
+	t.courtesy.yield()
 	t.paid = t.PageEntries
 	return t.TurnPage()
 }
