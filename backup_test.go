@@ -13,6 +13,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/lattice-kv/lattice"
+	"github.com/lattice-kv/lattice/latticetest"
 )
 
 type backer interface {
@@ -137,6 +138,29 @@ func TestStalledBackupHoldsUpNoWriterAndKeepsItsMoment(t *testing.T) {
 		wantAbsent(s.T, s.tree, "k00000")
 		wantInventory(s.T, restored(s.T, file.Bytes()), want)
 	})
+}
+
+func TestBackupRescuesAStoreWhoseLogHangsOrFails(t *testing.T) {
+	t.Parallel()
+	for _, breakLog := range []func(*latticetest.Disk) *latticetest.Fault{
+		func(d *latticetest.Disk) *latticetest.Fault { return d.Hang(latticetest.OpSync, "log/*") },
+		func(d *latticetest.Disk) *latticetest.Fault { return d.Fail(errDisk, latticetest.OpSync, "log/*") },
+	} {
+		disk := newDisk()
+		opts := patient(small(disk))
+		db := open(t, opts)
+		set(t, treeOf(t, db, "a"), "acknowledged", "value")
+		want := inventory(t, db)
+		db = reopen(t, db, opts) // The next sync is then that of a write.
+
+		fault := breakLog(disk)
+		t.Cleanup(fault.Heal)
+		stuck := start(setter(t.Context(), treeOf(t, db, "a"), "stuck", "value"))
+		await(t, "a write to reach its sync", fault.Hit())
+		wantInventory(t, restored(t, backupOf(t, db)), want)
+		fault.Heal()
+		_ = await(t, "the write to end", stuck) // Its outcome may be unknown.
+	}
 }
 
 func TestTransfersKeepTheirSumInEveryBackup(t *testing.T) {
