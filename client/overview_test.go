@@ -158,12 +158,13 @@ func TestAnOperatorGetsInWhileStuckWritesFillTheServer(t *testing.T) {
 	finding(t, db, "server_full")
 	old := must(db.Tree("old"))
 	is(t, errors.Join(old.SetLimit(ctx, lattice.DimensionKeys, 1), old.DeleteRange(ctx, all), failure(db.Trees(ctx))), nil)
-	metrics := must(http.DefaultClient.Do(must(http.NewRequestWithContext(ctx, http.MethodGet, "http://"+s.HTTPAddr()+"/metrics", nil))))
+	metrics, err := http.DefaultClient.Do(must(http.NewRequestWithContext(ctx, http.MethodGet, "http://"+s.HTTPAddr()+"/metrics", nil)))
+	is(t, err, nil)
 	is(t, metrics.Body.Close(), nil)
 	equal(t, metrics.StatusCode, http.StatusOK)
 	stop()
 	for range cap(ended) / 2 {
-		<-ended
+		equal(t, <-ended != nil, true)
 	}
 }
 
