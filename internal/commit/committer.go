@@ -194,8 +194,12 @@ func (p *Pipeline) acknowledge(appended bool) {
 	}
 	clear(p.flight.claims)
 	p.flight.claims = p.flight.claims[:0]
+	c.expected = p.queue.Ready()
 	for _, r := range p.flight.callers {
 		if r != nil {
+			if !r.onlyRead { // Of those who race for one key, the first to come back is as good as all.
+				c.expected++
+			}
 			r.stage, c.acked = answered, append(c.acked, r)
 			if r.reportsFlush {
 				r.receipt.Flush = took
@@ -206,7 +210,6 @@ func (p *Pipeline) acknowledge(appended bool) {
 	if p.feeds.Durable(); c.enact != nil {
 		c.enact()
 	}
-	c.expected = p.queue.Ready() + len(c.acked)
 	p.mu.Unlock()
 
 	for _, r := range c.acked {
