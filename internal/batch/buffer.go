@@ -14,6 +14,7 @@ type Buffer struct {
 	ops    []bufferedOp
 	starts []int32 // of each write, in ops
 	reader Reader
+	warm   int // how much of data has been cleared since Reset
 }
 
 type bufferedOp struct {
@@ -40,7 +41,16 @@ func (b *Buffer) AddOne(op *Op) {
 	b.copyOp(op)
 }
 
+// warmBytes is how much of its memory a buffer takes back from the other core's cache at a time. Line
+// by line, its owner's next unlock would wait for each.
+const warmBytes = 16 << 10
+
 func (b *Buffer) copyOp(op *Op) {
+	if n := len(b.data); n >= b.warm {
+		b.warm = n + warmBytes
+		clear(b.data[n:min(b.warm, cap(b.data))])
+		clear(b.ops[len(b.ops):min(len(b.ops)+warmBytes/64, cap(b.ops))])
+	}
 	// Field by field, since a struct that is built and then copied stalls the processor.
 	b.ops = append(b.ops, bufferedOp{})
 	to, key := &b.ops[len(b.ops)-1], uint32(len(b.data))
