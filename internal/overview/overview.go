@@ -63,9 +63,10 @@ func (s *scene) listTrees(o *pb.Overview, r *pb.OverviewRequest, matches func(st
 	var active, resting []*tree
 	for i := range s.trees {
 		t := &s.trees[i]
-		if t.State == lattice.Throttled {
+		switch t.State {
+		case lattice.Throttled:
 			o.Throttled++
-		} else if t.State == lattice.Saturated {
+		case lattice.Saturated:
 			o.Saturated++
 		}
 		switch {
